@@ -51,6 +51,11 @@ def blocks_by_class(codes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarra
     return rows, within <= last, block_class
 
 
+def members_by_class(codes: np.ndarray, n_classes: int = 0) -> list[np.ndarray]:
+    """The numbers of each class's rows, in order."""
+    return np.split(np.argsort(codes, kind="stable"), np.bincount(codes, minlength=n_classes).cumsum()[:-1])
+
+
 def ranks_within_class(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each row's place in a random order of its own class."""
     counts, order = np.bincount(codes), np.lexsort((rng.random(len(codes)), codes))

@@ -103,8 +103,9 @@ class GaussianMixture(AbstractPrior):
         rng = checks.generator(key)
         x = (points - centre) * reciprocal(scale)
         shares, ridge = cluster_by_validation(x, codes, hold_out(codes, rng), n_components, ridge, rng)
-        fitted = moments(x, codes, shares, np.full(codes.max() + 1, shares.shape[1]))
-        counts, means, covariances, codes = (part[fitted.counts > 0] for part in fitted)
+        counts, means, covariances, codes = moments(
+            x, codes, shares, np.full(codes.max() + 1, shares.shape[1])
+        ).occupied()
         covariances = (covariances + ridge * np.eye(x.shape[1])) * np.outer(scale, scale)
         return cls(counts, means * scale + centre, covariances, None if classes is None else np.asarray(classes)[codes])
 

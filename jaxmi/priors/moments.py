@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxmi.batches import slices
+from jaxmi.batches import members_by_class, reciprocal, slices
 from jaxmi.kernels.components import Components
 
 _NEGLIGIBLE = 1e-3
@@ -26,6 +26,10 @@ class Moments(NamedTuple):
     covariances: np.ndarray
     """Of the leading columns with all columns."""
     codes: np.ndarray
+
+    def occupied(self) -> "Moments":
+        """Without the components that explain no row."""
+        return Moments(*(part[self.counts > _NEGLIGIBLE] for part in self))
 
     def shrunk(self, pseudo_rows: float) -> "Moments":
         """Each component drawn towards its class's own Gaussian, as if by this many more rows."""
@@ -54,30 +58,37 @@ class Moments(NamedTuple):
         return Components(weights[:, None], self.means[:, None], roots, codes, int(codes.max()) + 1)
 
 
+def class_moments(x: np.ndarray, shares: np.ndarray, leading: int | None = None, code: int = 0) -> Moments:
+    """Weighted means and covariances of one class's rows, with `shares` as components × rows. Some may be empty.
+
+    A component skips the rows in which it has a negligible share, which are most of them.
+    """
+    k, d = len(shares), x.shape[1]
+    matters = shares > _NEGLIGIBLE * np.minimum(shares.max(1, keepdims=True, initial=0), 1)
+    shares = shares * matters
+    counts = shares.sum(1, dtype=float)
+    shares *= reciprocal(counts).astype(shares.dtype)[:, None]
+    means, covariances = shares @ x, np.zeros((k, leading or d, d))
+    for own, share, mean, covariance in zip(matters, shares, means, covariances, strict=True):
+        rows = own.nonzero()[0]
+        for part in slices(len(rows), d):
+            centred = x.take(rows[part], 0)
+            centred -= mean
+            centred *= np.sqrt(share[rows[part], None])
+            covariance += centred[:, :leading].T @ centred
+    return Moments(counts, means.astype(float), covariances, np.full(k, code))
+
+
 def moments(
     x: np.ndarray, codes: np.ndarray, shares: np.ndarray, counts: np.ndarray, leading: int | None = None
 ) -> Moments:
-    """Weighted means and covariances, for `counts[c]` components in class c, of which some may be empty.
+    """The moments of `counts[c]` components in class c, in float64.
 
     `shares[i, k]` is row i's responsibility for the k-th component of its own class.
     """
-    leading, total = leading or x.shape[1], counts.sum()
-    result = Moments(
-        np.zeros(total),
-        np.zeros((total, x.shape[1])),
-        np.zeros((total, leading, x.shape[1])),
-        np.repeat(np.arange(len(counts)), counts),
+    classes = [slice(None)] if len(counts) == 1 else members_by_class(codes, len(counts))
+    parts = (
+        class_moments(np.asarray(x[rows], float), shares[rows, :k].T.astype(float, order="C"), leading, code)
+        for code, (rows, k) in enumerate(zip(classes, counts, strict=True))
     )
-    for code, first in enumerate(counts.cumsum() - counts):
-        members = np.flatnonzero(codes == code)
-        for k, share in enumerate(shares[members, : counts[code]].T, first):
-            matters = share > _NEGLIGIBLE * min(share.max(initial=0), 1)
-            rows, weights = members[matters], share[matters]
-            result.counts[k] = weights.sum()
-            weights = weights / weights.sum()
-            parts = list(slices(len(rows), x.shape[1]))
-            result.means[k] = sum(weights[part] @ x[rows[part]] for part in parts)
-            for part in parts:
-                centred = (x[rows[part]] - result.means[k]) * weights[part, None] ** 0.5
-                result.covariances[k] += centred[:, :leading].T @ centred
-    return result
+    return Moments(*map(np.concatenate, zip(*parts, strict=True)))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
+from sklearn.mixture import GaussianMixture
 
 import jaxmi
 
@@ -80,3 +81,26 @@ def test_tiny_classes_keep_their_labels_and_their_share(key):
 def test_bad_arguments_are_named(key, options, message):
     with pytest.raises(ValueError, match=message):
         jaxmi.GaussianMixture.fit(**{"points": draw(10, 0), "key": key} | options)
+
+
+def test_wide_rows_of_low_rank_survive_a_ridge_below_rounding(key):
+    rng = np.random.default_rng(0)
+    x = rng.standard_t(2, (3000, 2)) @ rng.normal(size=(2, 300))
+    found = jaxmi.GaussianMixture.fit(x, n_components=3, ridge=1e-12, key=key)
+    np.testing.assert_allclose(found.weights @ found.means, x.mean(0), atol=1e-3 * x.std())
+
+
+def test_repeated_rows_give_a_component_for_each_distinct_one(key):
+    found = jaxmi.GaussianMixture.fit(np.tile(MEANS, (200, 1)), n_components=5, key=key)
+    np.testing.assert_allclose(found.means[np.argsort(found.means[:, 0])], MEANS, atol=1e-5)
+    np.testing.assert_allclose(found.weights, 0.5, atol=1e-6)
+
+
+def test_overlapping_components_are_as_likely_as_scikit_learns(key):
+    rng = np.random.default_rng(0)
+    shapes, means = rng.normal(size=(4, 6, 6)), rng.normal(size=(4, 6))
+    x = rng.permutation((rng.normal(size=(4, 1500, 6)) @ shapes + means[:, None]).reshape(-1, 6))
+    ours = jaxmi.GaussianMixture.fit(x[:4000], n_components=4, key=key)
+    theirs = GaussianMixture(4, random_state=0).fit(x[:4000])
+    bar = log_density(x[4000:], theirs.weights_, theirs.means_, theirs.covariances_)
+    assert log_density(x[4000:], ours.weights, ours.means, ours.covariances) > bar - 0.03

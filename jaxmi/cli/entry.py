@@ -1,5 +1,7 @@
 """Running a command, and turning a user's mistake into one line."""
 
+import atexit
+import gc
 import os
 import re
 import signal
@@ -29,7 +31,6 @@ _IN_FLAGS = {
     r"^features='learned'": "--features learned",
     r"\bwith snr_db\b": "with --snr-db",
     r"Load it with jaxmi.load\(path, features=function\)": "Name it with --features module:function",
-    r"so leave out features=": "so leave out --features",
     r"or choose an empty folder": "or start again with --overwrite in place of --resume",
 }
 
@@ -64,6 +65,9 @@ def _run(arguments: list[str]) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, by default the one in `sys.argv`, and return its exit status."""
+    # The libraries' objects all last until the exit, and searching them for cycles takes a sixth of a short command.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     previous = {number: signal.signal(number, _terminate) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         with warnings.catch_warnings():

@@ -122,7 +122,7 @@ class Method:
     max_terms: Annotated[int | None, flag("N", "polynomial: random terms to keep of each degree.", min=1)] = None
     centres: Annotated[int | None, flag("N", "kernel: the most centres.  [default: 1024]", min=1)] = None
     bandwidth: Annotated[float | None, flag("X", "kernel: the bandwidth.  [default: by validation]")] = None
-    hidden: Annotated[str | None, flag("LIST", "learned: the layers' widths.  [default: 256,256]")] = None
+    hidden: Annotated[str | None, flag("LIST", "learned: the layers' widths.  [default: by the objective]")] = None
     steps: Annotated[int | None, flag("N", "learned: training steps.  [default: by the rows]", min=4)] = None
     input_noise: Annotated[float | None, flag("X", "learned: regularisation.  [default: by validation]", min=0)] = None
 

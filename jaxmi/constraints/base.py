@@ -34,9 +34,9 @@ class AbstractConstraint(eqx.Module):
         """The constraint made ready for this problem. A request that cannot be met raises ValueError."""
         return self
 
-    @abc.abstractmethod
     def parameters(self, directions: np.ndarray, m: int) -> np.ndarray:
         """θ to start from. The columns of `directions` span what matters in ψ, and are as long as it matters."""
+        return leading_rows(directions, m)
 
     @abc.abstractmethod
     def matrix(self, theta: Any) -> Any:

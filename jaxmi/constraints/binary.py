@@ -1,30 +1,23 @@
 """Two-valued entries, as for the masks of a single-pixel camera."""
 
 import math
-from typing import Any, ClassVar
+from typing import Any
 
 import equinox as eqx
 import numpy as np
 import scipy
 
-from jaxmi.constraints.base import AbstractConstraint, Score
-from jaxmi.constraints.box import towards_corners
+from jaxmi.constraints.base import Score
+from jaxmi.constraints.ranged import AbstractRanged
 
 _ROUNDS = 40
 _FLIPS_TRIED = 12
 
 
-class Binary(AbstractConstraint):
+class Binary(AbstractRanged):
     """Every entry is 0 or 1, or ±1 if `signed`. The range between is optimised, then rounded, then bits are flipped."""
 
-    is_real: ClassVar[bool] = True
     signed: bool = eqx.field(static=True, default=False)
-
-    def parameters(self, directions: np.ndarray, m: int) -> np.ndarray:
-        return towards_corners(directions, m)
-
-    def project(self, theta: Any) -> Any:
-        return theta.clip(-1, 1)
 
     def matrix(self, theta: Any) -> Any:
         return theta if self.signed else (1 + theta) / 2

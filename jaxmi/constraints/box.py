@@ -1,6 +1,6 @@
 """Entries in a range, as for the transmittance of optical filters."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import equinox as eqx
 import numpy as np
@@ -8,14 +8,15 @@ import scipy
 
 from jaxmi import checks
 from jaxmi.archive import replaced
-from jaxmi.constraints.base import AbstractConstraint, leading_rows
+from jaxmi.constraints.base import Score
+from jaxmi.constraints.ranged import AbstractRanged
 from jaxmi.kernels.tiles import matmul
 from jaxmi.priors.base import AbstractPrior
 
 _MOST_SMOOTHED_COLUMNS = 8192
 
 
-class Box(AbstractConstraint):
+class Box(AbstractRanged):
     """low ≤ every entry ≤ high.
 
     Args:
@@ -23,7 +24,6 @@ class Box(AbstractConstraint):
             Neighbouring entries then differ by at most 0.4 (high − low) / smoothness.
     """
 
-    is_real: ClassVar[bool] = True
     low: float
     high: float
     smoothness: float
@@ -45,17 +45,14 @@ class Box(AbstractConstraint):
         blur = scipy.ndimage.gaussian_filter1d(np.eye(d), min(self.smoothness, 4 * d), axis=1, mode="reflect")
         return replaced(self, blur=blur)
 
-    def parameters(self, directions: np.ndarray, m: int) -> np.ndarray:
-        return towards_corners(directions, m)
-
-    def project(self, theta: Any) -> Any:
-        return theta.clip(-1, 1)
-
     def matrix(self, theta: Any) -> Any:
         share = (1 + (theta if self.blur is None else matmul(theta, self.blur))) / 2
         return self.low + (self.high - self.low) * share
 
-    def finish(self, theta: np.ndarray, score: Any) -> np.ndarray:
+    def finish(self, theta: np.ndarray, score: Score) -> np.ndarray:
+        return self._within_range(theta)
+
+    def _within_range(self, theta: np.ndarray) -> np.ndarray:
         return self.matrix(theta).clip(self.low, self.high)
 
     def baselines(self, m: int, d: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -63,10 +60,4 @@ class Box(AbstractConstraint):
         distances = np.abs((np.arange(d) + 0.5) * m / d - (np.arange(m)[:, None] + 0.5))
         designs = {"bandpass": distances <= 0.5, "wide bandpass": distances <= 1, "random": rng.random((m, d)) < 0.5}
         bound = self._for_columns(d)
-        return {name: bound.finish(2.0 * passes - 1, None) for name, passes in designs.items()}
-
-
-def towards_corners(directions: np.ndarray, m: int) -> np.ndarray:
-    """Rows in [−1, 1] that follow the strongest directions, each turned to let through as much as it can."""
-    rows = leading_rows(directions, m)
-    return np.clip(rows * np.where(rows.sum(1, keepdims=True) < 0, -1, 1), -1, 1)
+        return {name: bound._within_range(2.0 * passes - 1) for name, passes in designs.items()}

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jaxmi import checks
-from jaxmi.constraints.base import AbstractConstraint, leading_rows, squared_norm
+from jaxmi.constraints.base import AbstractConstraint, squared_norm
 
 
 class MatrixPower(AbstractConstraint):
@@ -15,9 +15,6 @@ class MatrixPower(AbstractConstraint):
 
     def __init__(self, power: float):
         self.power = checks.positive("power", power)
-
-    def parameters(self, directions: np.ndarray, m: int) -> np.ndarray:
-        return leading_rows(directions, m)
 
     def matrix(self, theta: Any) -> Any:
         return theta * (self.power / squared_norm(theta)) ** 0.5

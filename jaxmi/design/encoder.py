@@ -8,7 +8,7 @@ import numpy as np
 from jaxmi.batches import Rows
 from jaxmi.features.base import AbstractFeatures
 
-_WORKING_WIDTH = 1024  # Batches this short keep a network's hidden layers in cache.
+_WORKING_WIDTH = 1024  # A batch is then one of the blocks that a network is compiled for.
 
 
 class Encoder(eqx.Module):

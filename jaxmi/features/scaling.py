@@ -6,6 +6,7 @@ import numpy as np
 from jaxmi.batches import reciprocal, standardiser
 
 _ROWS_FOR_QUANTILES = 4096
+_LARGEST = 1e18  # Its square fits float32.
 
 
 class Scaling(eqx.Module):
@@ -31,7 +32,9 @@ class Scaling(eqx.Module):
         self.outer = outer / (np.sqrt(variances.sum() / np.count_nonzero(outer)) or 1)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        return np.arcsinh(((x - self.centre) * self.inner).astype(np.float32)) * self.outer.astype(np.float32)
+        v = ((x - self.centre) * self.inner).astype(np.float32).clip(-_LARGEST, _LARGEST)
+        # This is arcsinh, which without AVX-512 takes NumPy five times as long.
+        return np.copysign(np.log(np.abs(v) + np.sqrt(v * v + 1)), v) * self.outer.astype(np.float32)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {"input_centre": self.centre, "inner_scale": self.inner, "outer_scale": self.outer}

@@ -5,10 +5,13 @@ from itertools import pairwise
 from typing import Any
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxmi.kernels.tiles import matmul
+
+_BLOCK = 2048
 
 
 def _activation(hidden: Any) -> Any:
@@ -22,10 +25,19 @@ def _activation(hidden: Any) -> Any:
     return np.divide(hidden, gate, out=gate)
 
 
+def _layers(weights: tuple[Any, ...], biases: tuple[Any, ...], hidden: Any) -> Any:
+    for matrix, bias in zip(weights[:-1], biases, strict=False):
+        hidden = _activation(matmul(hidden, matrix) + bias)
+    return matmul(hidden, weights[-1]) + biases[-1]
+
+
+_compiled = jax.jit(_layers)
+
+
 class Network(eqx.Module):
     """h ← h @ weights[i] + biases[i], with h ← h (1 + tanh(0.85 h)) / 2 between layers, plus x @ skip.
 
-    It runs in NumPy on known arrays, so that encoding compiles nothing, and in JAX under a transformation.
+    Known rows are compiled for only in whole blocks of one size, and the rest run in NumPy.
     """
 
     weights: tuple[Any, ...]
@@ -33,10 +45,12 @@ class Network(eqx.Module):
     skip: Any = None
 
     def __call__(self, x: Any) -> Any:
-        hidden = x.astype(self.weights[0].dtype)
-        for weights, biases in zip(self.weights[:-1], self.biases, strict=False):
-            hidden = _activation(matmul(hidden, weights) + biases)
-        output = matmul(hidden, self.weights[-1]) + self.biases[-1]
+        inputs, parameters = x.astype(self.weights[0].dtype), (self.weights, self.biases)
+        if isinstance(x, np.ndarray) and inputs.dtype == np.float32 and len(x) >= _BLOCK:
+            *blocks, rest = np.split(inputs, range(_BLOCK, len(x) + 1, _BLOCK))
+            output = np.concatenate([*(_compiled(*parameters, block) for block in blocks), _layers(*parameters, rest)])
+        else:
+            output = _layers(*parameters, inputs)
         return output if self.skip is None else output + matmul(x, self.skip)
 
     def arrays(self) -> dict[str, np.ndarray]:

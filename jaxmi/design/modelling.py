@@ -8,12 +8,17 @@ import numpy as np
 from jaxmi.batches import Sample
 from jaxmi.design.subspace import principal, subspace
 from jaxmi.features.base import AbstractFeatures
+from jaxmi.features.relevance import p_values, quartiles, rows_to_test
 from jaxmi.priors.base import DerivedPrior, Model
 from jaxmi.priors.em import cluster
 from jaxmi.priors.moments import component_counts, moments
 
 _PSEUDO_ROWS = 2.0
 _MOST_ROOT_ENTRIES = 2**22
+_FEW_ROWS_PER_COLUMN = 20
+_TESTED_TARGETS = 3
+_FALSE_COLUMNS = 0.25  # How many unrelated columns are expected to pass for related.
+_FEW_RELATED = 0.25
 
 
 class Modelled(NamedTuple):
@@ -37,6 +42,33 @@ def _with_targets(scores: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, n
     return np.hstack([scores, rest @ axes]), np.hstack([slopes.T, axes])
 
 
+class _Choice(NamedTuple):
+    """How much each column of ψ counts against the ridge."""
+
+    emphasis: np.ndarray
+    handicap: float
+    """What was fitted to these rows flatters them, so this share is added to its error."""
+
+
+def _by_kind(width: int, n_linear: int, n_rows: int) -> list[_Choice]:
+    """With few rows, a crowd of nonlinear terms can drown the linear ones unless it is played down."""
+    weights = (1, 0.3, 0.05) if 0 < n_linear < width and n_rows < 2 * width else (1,)
+    return [_Choice(np.where(np.arange(width) < n_linear, 1, weight), 3 * weight / n_rows**0.5) for weight in weights]
+
+
+def _by_relevance(features: AbstractFeatures, x: np.ndarray, groups: np.ndarray, width: int) -> list[_Choice]:
+    """So can a crowd of unrelated columns drown the few that depend on any of these groupings of the rows."""
+    some = rows_to_test(len(x), width)
+    psi = features(x[some])
+    related = np.min([p_values(psi, codes[some]) for codes in groups], axis=0) < _FALSE_COLUMNS / (width * len(groups))
+    if not 0 < related.mean() < _FEW_RELATED:
+        return []
+    luck = (3 * len(x) ** 0.5 + 2 * np.log(width) * related.sum()) / len(
+        x
+    )  # The best of many looks 2 log(many) better.
+    return [_Choice(np.where(related, 1, weight), luck) for weight in (0.2, 0.01)]
+
+
 def mixture_prior(
     features: AbstractFeatures, sample: Sample, objective: str, physical: bool, rng: np.random.Generator
 ) -> Modelled:
@@ -54,25 +86,27 @@ def mixture_prior(
         wanted /= np.sqrt(np.square(wanted).sum() / n) or 1
         codes = np.zeros_like(sample.codes)
         counts = component_counts(codes, 24, 24)
-        if sample.targets is sample.x:  # Then regression is exact, and cannot show when extra terms overfit.
-            most_freedom = max(n / 20, sample.x.shape[1])
-    # With few rows, a crowd of nonlinear terms can drown the linear ones unless it is played down.
-    nonlinear = np.arange(features(sample.x[:1]).shape[1]) >= features.n_linear
-    weights = (1, 0.3, 0.05) if nonlinear.any() and not nonlinear.all() and n < 2 * len(nonlinear) else (1,)
-    spaces = ((subspace(features, sample.x, wanted, most_freedom, np.where(nonlinear, w, 1), rng), w) for w in weights)
-    # A map that was fitted to these rows flatters them, so its terms have to win by more than chance would.
-    space = min(spaces, key=lambda one: one[0].error * (1 + 3 * one[1] / n**0.5))[0]
+    recovers_x = objective != "label" and sample.targets is sample.x
+    if recovers_x:  # Then regression is exact, and cannot show when extra terms overfit.
+        most_freedom = max(n / 20, sample.x.shape[1])
+    width = features(sample.x[:1]).shape[1]
+    choices = _by_kind(width, features.n_linear, n)
+    if not physical and not recovers_x and n < _FEW_ROWS_PER_COLUMN * width:
+        groups = sample.codes[None] if objective == "label" else quartiles(wanted[:, :_TESTED_TARGETS]).T
+        choices += _by_relevance(features, sample.x, groups, width)
+    spaces = ((subspace(features, sample.x, wanted, most_freedom, one.emphasis, rng), one) for one in choices)
+    space = min(spaces, key=lambda pair: pair[0].error * (1 + pair[1].handicap))[0]
     latent, target = _with_targets(space.scores, wanted) if objective == "mse" else (space.scores, None)
-    rank, width = space.scores.shape[1], latent.shape[1]
+    rank, span = space.scores.shape[1], latent.shape[1]
 
-    counts = counts.clip(1, max(_MOST_ROOT_ENTRIES // (len(counts) * width**2), 1))
+    counts = counts.clip(1, max(_MOST_ROOT_ENTRIES // (len(counts) * span**2), 1))
     shares = cluster(space.leading / space.leading.std(0).clip(0.1), codes, counts, n, rng)
     components = moments(latent, codes, shares, counts).shrunk(_PSEUDO_ROWS).components()
     if physical:
-        signal = np.pad(space.loadings, ((0, 0), (0, width - rank)))
+        signal = np.pad(space.loadings, ((0, 0), (0, span - rank)))
         model, centre, projection = Model(components, signal, space.residual**0.5, target), space.centre, None
     else:
-        model = Model(components, np.eye(rank, width), space.noise**0.5, target)
+        model = Model(components, np.eye(rank, span), space.noise**0.5, target)
         centre, projection = np.zeros(rank), space.projection
     prior = DerivedPrior(jax.device_put(model), centre, centre, tuple(range(len(counts))))
     return Modelled(prior, space.centre, projection, space.leverage)

@@ -60,6 +60,20 @@ def test_more_columns_than_rows(quick_fit, accuracy, train, unseen, kind):
     assert accuracy(quick_fit(x, train.labels[:30], kind), new, unseen.labels) > 0.9
 
 
+def among_unrelated_columns(x, seed):
+    return np.hstack([np.random.default_rng(seed).normal(size=(len(x), 600)), x])
+
+
+def test_a_linear_design_finds_the_few_columns_that_tell_the_class(quick_fit, accuracy, train, unseen):
+    design = quick_fit(among_unrelated_columns(train.x[:90], 2), train.labels[:90])
+    assert accuracy(design, among_unrelated_columns(unseen.x, 3), unseen.labels) > 0.95
+
+
+def test_a_linear_design_finds_the_few_columns_that_tell_the_targets(quick_fit, train, unseen):
+    design = quick_fit(among_unrelated_columns(train.x[:90], 2), targets=train.x[:90, 3])
+    assert design.evaluate(among_unrelated_columns(unseen.x, 3), targets=unseen.x[:, 3]).rmse.value < 0.3
+
+
 def test_a_class_with_one_row(quick_fit, accuracy, train, unseen, kind):
     keep = (train.labels < 2) | (np.arange(270) == 2)
     design, common = quick_fit(train.x[keep], train.labels[keep], kind), unseen.labels < 2

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn import datasets as toy
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import StratifiedKFold, train_test_split
 
 import jaxmi.datasets
 from benchmarks.settings import Settings
@@ -32,6 +32,12 @@ class Split:
 
     def unlabelled(self) -> "Split":
         return Split(self.name, self.x_train, self.x_test)
+
+    def folds(self, count: int) -> list["Split"]:
+        """New splits of all the labelled rows, which between them hold out each row once."""
+        x, y = np.concatenate([self.x_train, self.x_test]), np.concatenate([self.y_train, self.y_test])
+        parts = StratifiedKFold(count, shuffle=True, random_state=0).split(x, y)
+        return [Split(self.name, x[train], x[test], y[train], y[test]) for train, test in parts]
 
     def head(self, rows: int) -> "Split":
         parts = self.x_train, self.x_test, self.y_train, self.y_test

@@ -14,6 +14,9 @@ from scipy.optimize import minimize
 
 Surrogate = Callable[[Array, Array, Array], Array]
 """A function of the classes' weights, and of the means and covariances of Y within them."""
+# Without a floor on each class's white variances, a direction in which one never varies looks infinitely informative.
+# Of 0.01, 0.1 and 0.5, this is the best on average over validation rows of Satellite, Letter and USPS.
+_FLOOR = 0.5
 
 
 def discriminant_information(weights: Array, means: Array, covariances: Array) -> Array:
@@ -47,8 +50,7 @@ def maximise(surrogate: Surrogate, x: np.ndarray, labels: np.ndarray, m: int, sn
     whitener = axes[:, live] / np.sqrt(variances[live])
     groups = [centred[labels == one] @ whitener for one in np.unique(labels)]
     weights, means = np.array([len(rows) / len(x) for rows in groups]), np.stack([rows.mean(0) for rows in groups])
-    # Without the floor, a direction in which one class never varies would look infinitely informative.
-    covariances = np.stack([np.cov(rows.T, bias=True) for rows in groups]) + 0.01 * np.eye(live.sum())
+    covariances = np.stack([np.cov(rows.T, bias=True) for rows in groups]) + _FLOOR * np.eye(live.sum())
     fisher = np.linalg.eigh((weights * means.T) @ means)[1].T[::-1][:m]
     start = fisher + np.random.default_rng(0).normal(0, 0.1 / live.sum() ** 0.5, fisher.shape)
 

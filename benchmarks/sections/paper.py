@@ -1,4 +1,4 @@
-"""The paper's five experiments on a coarse grid, beside its own figures and the Fano ceiling."""
+"""The paper's five experiments, beside its own figures and the Fano ceiling."""
 
 import itertools
 from typing import Any, NamedTuple
@@ -34,11 +34,15 @@ class Experiment(NamedTuple):
 
 
 _EXPERIMENTS = (
-    Experiment("satellite", "accuracy", [4], [-10, 0, 10, 30], published.SATELLITE),
-    Experiment("letter", "accuracy", [1, 4, 8], [30], published.LETTER, "the SNR of 30 dB is this suite's choice"),
-    Experiment("usps", "accuracy", [8], [-10.8, -0.8, 19.2], published.USPS),
+    Experiment("satellite", "accuracy", [4], [-20, -10, 0, 10, 20, 30, 50], published.SATELLITE),
+    Experiment(
+        "letter", "accuracy", [1, 2, 4, 6, 8], [30], published.LETTER, "the SNR of 30 dB is this suite's choice"
+    ),
+    Experiment("usps", "accuracy", [8], [-20.8, -10.8, -5.8, -0.8, 9.2, 19.2], published.USPS),
     Experiment("mixture", "MSE / variance", [1, 4, 8], [10], published.MIXTURE, "the mixture and SNR are this suite's"),
-    Experiment("patches", "PSNR in dB", [8], [-12, 0, 54], published.PATCHES, "the images and m = 8 are this suite's"),
+    Experiment(
+        "patches", "PSNR in dB", [8], [-12, -6, 0, 54], published.PATCHES, "the images and m = 8 are this suite's"
+    ),
 )
 
 

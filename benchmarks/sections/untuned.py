@@ -1,15 +1,30 @@
 """The defaults on data that they were not tuned to: beside the autoencoder, and with targets beside PLS."""
 
+import math
+from statistics import fmean
+
 import jaxmi
 from benchmarks import data, plots
+from benchmarks.data import Split
 from benchmarks.peers.autoencoder import Autoencoder
 from benchmarks.report import Report
-from benchmarks.scoring import check_energy, score
+from benchmarks.scoring import Score, check_energy, score
 from benchmarks.settings import Settings
 
 # Data, m, and the SNR in dB.
 _CASES = (("pendigits", 3, 10), ("digits", 4, 5), ("heavy-tailed", 2, 10), ("breast cancer", 1, 5), ("wine", 2, 5))
 _TARGET_M = 3
+_FEW_ROWS = 500
+_FOLDS = 3
+
+
+def _contest(settings: Settings, split: Split, m: int, snr_db: float) -> dict[str, Score]:
+    x, labels = split.x_train, split.labels
+    designs = {
+        "jaxmi": jaxmi.fit(x, labels, n_measurements=m, snr_db=snr_db, features=settings.default_features),
+        "autoencoder": Autoencoder(x, labels, m, snr_db, settings.autoencoder_steps),
+    }
+    return {method: score(design, split) for method, design in designs.items()}
 
 
 def classification(settings: Settings, report: Report) -> None:
@@ -18,18 +33,18 @@ def classification(settings: Settings, report: Report) -> None:
             report.note("Pendigits is left out: --data has no pendigits.npz.")
             continue
         split = data.load(name, settings)
-        x, labels, case = split.x_train, split.labels, f"{split.name}, m={m}, {snr_db} dB"
-        designs = {
-            "jaxmi": jaxmi.fit(x, labels, n_measurements=m, snr_db=snr_db, features=settings.default_features),
-            "autoencoder": Autoencoder(x, labels, m, snr_db, settings.autoencoder_steps),
-        }
-        scores = {method: score(design, split) for method, design in designs.items()}
-        for method, found in scores.items():
-            check_energy(report, f"{case}: {method}", found, snr_db)
-            report.row("classification", case=case, method=method, accuracy=found.value, stderr=found.stderr)
-        report.at_least(
-            f"{case}: accuracy above the autoencoder", scores["jaxmi"].value - scores["autoencoder"].value, 0
-        )
+        case, is_small = f"{split.name}, m={m}, {snr_db} dB", len(split.x_train) < _FEW_ROWS and not settings.quick
+        contests = [_contest(settings, part, m, snr_db) for part in (split.folds(_FOLDS) if is_small else [split])]
+        accuracies = {}
+        for method in contests[0]:
+            scores = [contest[method] for contest in contests]
+            for found in scores:
+                check_energy(report, f"{case}: {method}", found, snr_db)
+            accuracies[method] = fmean(found.value for found in scores)
+            stderr = math.hypot(*(found.stderr for found in scores)) / len(scores)
+            report.row("classification", case=case, method=method, accuracy=accuracies[method], stderr=stderr)
+        report.at_least(f"{case}: accuracy above the autoencoder", accuracies["jaxmi"] - accuracies["autoencoder"], 0)
+    report.note(f"Sets of under {_FEW_ROWS} training rows are cross-validated in {_FOLDS} folds.")
 
 
 def regression(settings: Settings, report: Report) -> None:

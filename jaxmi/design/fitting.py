@@ -1,12 +1,11 @@
 """`fit` and `sweep`: from the user's arguments to designs."""
 
+import dataclasses
 import hashlib
 import os
 from collections.abc import Callable, Iterable
-from importlib.metadata import version
 from typing import Any
 
-import jax
 import numpy as np
 from jaxtyping import ArrayLike
 
@@ -64,10 +63,15 @@ def listed(name: str, values: Any) -> list[Any]:
     return items
 
 
+def _plain(settings: Any) -> Any:
+    """Lists of names and values, which print alike in every version of the libraries."""
+    if dataclasses.is_dataclass(settings):
+        return [type(settings).__name__, *(_plain(getattr(settings, one.name)) for one in dataclasses.fields(settings))]
+    return list(map(_plain, settings)) if isinstance(settings, tuple | list) else np.asarray(settings).tolist()
+
+
 def _fingerprint(data: Data, settings: Any) -> str:
-    leaves, structure = jax.tree.flatten(settings)
-    values = [np.asarray(leaf).tolist() for leaf in leaves]
-    return hashlib.sha256(f"{version('jaxmi')} {data.fingerprint()} {structure} {values}".encode()).hexdigest()
+    return hashlib.sha256(f"{data.fingerprint()} {_plain(settings)}".encode()).hexdigest()
 
 
 def sweep(
@@ -105,7 +109,7 @@ def sweep(
     if checkpoint is not None:
         # A function can be recognised only by what it returns.
         known = features(data.sample.x[:16]) if isinstance(features, Function) else features
-        monitor.claim(_fingerprint(data, (known, links, objective, seed)))
+        monitor.claim(_fingerprint(data, (known, links, objective, int(seed))))
     designer = designer_for(features, Job(data, objective, constraint is not None, int(seed), monitor), seeded(seed, 1))
     return [designer.design(link, seeded(seed, 2)) for link in links]
 

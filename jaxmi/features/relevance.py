@@ -13,7 +13,8 @@ def rows_to_test(n_rows: int, width: int) -> slice:
 
 def quartiles(x: np.ndarray) -> np.ndarray:
     """Which quarter of its column each entry lies in."""
-    return np.sum([x > edge for edge in np.quantile(x, np.arange(1, _BINS) / _BINS, axis=0)], axis=0, dtype=np.int8)
+    edges = np.quantile(x, np.arange(1, _BINS) / _BINS, axis=0)
+    return (x > edges[:, None]).sum(0, np.int8)
 
 
 def p_values(x: np.ndarray, codes: np.ndarray) -> np.ndarray:

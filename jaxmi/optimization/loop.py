@@ -67,9 +67,9 @@ def descend(
 ) -> tuple[PyTree, np.ndarray]:
     """The final parameters as NumPy arrays, and the loss at each step."""
     seed = int(rng.integers(2**63))
-    task = jax.device_put(task)
-    with monitor.loop(name) as journal:
-        state, losses = journal.restore(_start(optimizer, parameters))
+    task, state = jax.device_put(task), _start(optimizer, parameters)
+    with monitor.loop(name, (task, state)) as journal:
+        state, losses = journal.restore(state)
         while len(losses) < schedule.length(losses) and np.isfinite(losses).all():
             keys = np.random.default_rng([seed, len(losses)]).integers(2**32, size=(CHUNK, 2), dtype=np.uint32)
             state, latest = advance(task, optimizer, state, keys, schedule.rates(losses))

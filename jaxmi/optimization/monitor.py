@@ -3,6 +3,7 @@
 import json
 import os
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,13 +17,26 @@ from tqdm import tqdm
 from jaxmi import archive
 
 _SECONDS_BETWEEN_CHECKPOINTS = 1.0
+_SKETCHED_ENTRIES = 2**16
+_SKETCH_TOLERANCE = 1e-3
+
+
+def _sketch(tree: PyTree) -> np.ndarray:
+    """A few numbers of order one for each array. Rounding leaves them alone, and almost any other change does not."""
+    rng, parts = np.random.default_rng(0), []
+    for leaf in map(np.asarray, jax.tree.leaves(tree)):
+        some = leaf.flat[rng.integers(leaf.size, size=min(4 * leaf.size, _SKETCHED_ENTRIES))].astype(float)
+        norm = np.linalg.norm(some) + 1e-6
+        parts += [leaf.size, np.log(norm), *(rng.standard_normal((4, len(some))) @ some / norm)]
+    return np.array(parts)
 
 
 class Monitor:
     """Follows the loops of one run, in order.
 
     Everything between the loops is a deterministic function of the data and the seed, so a run resumes by starting
-    again and taking each loop up from its checkpoint.
+    again and taking each loop up from its checkpoint. Another machine or version may reach a loop in other
+    coordinates, where the saved parameters would mean something else. That loop then starts again.
 
     Args:
         progress: show bars on stderr. None shows them on a terminal.
@@ -42,7 +56,7 @@ class Monitor:
         path = self._folder / "problem.npz"
         if path.exists() and archive.load(path) != fingerprint:
             raise ValueError(
-                f"The checkpoints in {self._folder} belong to other data, settings or another version of jaxmi. "
+                f"The checkpoints in {self._folder} belong to other data or settings. "
                 "Repeat the original run exactly, or choose an empty folder."
             )
         if self._writes:
@@ -50,26 +64,31 @@ class Monitor:
             archive.save(path, fingerprint)
 
     @contextmanager
-    def loop(self, name: str) -> Iterator["Journal"]:
+    def loop(self, name: str, inputs: PyTree) -> Iterator["Journal"]:
+        """`inputs` are the arrays that the loop's result depends on."""
         self._loops += 1
         path = None if self._folder is None else self._folder / f"loop-{self._loops}.npz"
         with tqdm(desc=name, unit="step", leave=False, disable=self._hidden) as bar:
-            yield Journal(name, bar, path, self._writes)
+            yield Journal(name, bar, path, self._writes, _sketch(None if path is None else inputs))
 
 
 class Journal:
     """The record of one loop."""
 
-    def __init__(self, name: str, bar: Any, path: Path | None, writes: bool):
+    def __init__(self, name: str, bar: Any, path: Path | None, writes: bool, sketch: np.ndarray):
         self._name, self._bar, self._path, self._writes = name, bar, path, writes
-        self._saved_at = time.monotonic()
+        self._sketch, self._saved_at = sketch, time.monotonic()
         self._lines: list[str] = []
 
     def restore(self, state: PyTree) -> tuple[PyTree, np.ndarray]:
         """The latest state and the losses that led to it."""
         if self._path is None or not self._path.exists():
             return state, np.zeros(0)
-        leaves, losses = archive.load(self._path)
+        leaves, losses, sketch = archive.load(self._path)
+        if sketch.shape != self._sketch.shape or np.abs(sketch - self._sketch).max() > _SKETCH_TOLERANCE:
+            reason = "this machine or version of jaxmi prepares it differently from the one that saved it"
+            warnings.warn(f"The stage '{self._name}' starts again, because {reason}.", stacklevel=2)
+            return state, np.zeros(0)
         return jax.tree.unflatten(jax.tree.structure(state), leaves), losses
 
     def record(self, state: PyTree, losses: np.ndarray, latest: float, planned: int) -> None:
@@ -80,7 +99,7 @@ class Journal:
             return
         self._lines.append(json.dumps({"stage": self._name, "step": len(losses), "loss": latest}) + "\n")
         if len(losses) >= planned or time.monotonic() - self._saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
-            archive.save(self._path, (jax.tree.leaves(state), losses))
+            archive.save(self._path, (jax.tree.leaves(state), losses, self._sketch))
             # Metrics follow their checkpoint, so a resumed run repeats none.
             with (self._path.parent / "metrics.jsonl").open("a", encoding="utf-8") as file:
                 file.writelines(self._lines)

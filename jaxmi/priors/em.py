@@ -128,7 +128,8 @@ def cluster_by_validation(
             f"The mixture's covariances would hold more than {_MOST_ENTRIES:,} numbers. Use fewer components or "
             "columns, or jaxmi.fit, which reduces wide data itself."
         )
-    best_score, best, chosen = -np.inf, [], _FIRST_RIDGE
+    best: list[Moments] = []
+    best_score, chosen = -np.inf, _FIRST_RIDGE
     for k in [n_components] if n_components else [2**i for i in range(8) if 2**i <= most]:
         seeds = ((rows, _seed(rows, min(k, max(len(rows) // 2, 1)), rng)) for rows in training)
         mixtures = [_converge(rows, seed, ridge or _FIRST_RIDGE, 100) for rows, seed in seeds]

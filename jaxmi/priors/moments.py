@@ -86,7 +86,7 @@ def moments(
 
     `shares[i, k]` is row i's responsibility for the k-th component of its own class.
     """
-    classes = [slice(None)] if len(counts) == 1 else members_by_class(codes, len(counts))
+    classes: list = [slice(None)] if len(counts) == 1 else members_by_class(codes, len(counts))
     parts = (
         class_moments(np.asarray(x[rows], float), shares[rows, :k].T.astype(float, order="C"), leading, code)
         for code, (rows, k) in enumerate(zip(classes, counts, strict=True))

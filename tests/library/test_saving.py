@@ -178,3 +178,18 @@ def test_checkpoints_of_another_problem_are_refused(quick_fit, train, tmp_path, 
     quick_fit(**problem)
     with pytest.raises(ValueError, match="belong to other"):
         quick_fit(**problem | other)
+
+
+def test_a_checkpoint_in_other_coordinates_is_trained_again(quick_fit, accuracy, train, unseen, tmp_path, monkeypatch):
+    quick_fit(*train, checkpoint=tmp_path)
+    eigh = np.linalg.eigh
+
+    def as_another_lapack_might(matrix):
+        values, vectors = eigh(matrix)
+        return values, vectors * (-1) ** np.arange(len(values))
+
+    monkeypatch.setattr(np.linalg, "eigh", as_another_lapack_might)
+    with pytest.warns(UserWarning, match="starts again"):
+        resumed = quick_fit(*train, checkpoint=tmp_path)
+    assert np.array_equal(resumed.A, quick_fit(*train).A)
+    assert accuracy(resumed, *unseen) > 0.95

@@ -91,7 +91,8 @@ def sweep(
 ) -> list[Design]:
     """A design for every combination of `n_measurements` and `snr_db`, with the SNR varying fastest.
 
-    ψ and the prior are fitted once, and each design is the one that `fit` gives with the same arguments.
+    Each design is the one that `fit` gives with the same arguments. ψ and the prior are fitted once, except for the
+    networks that learn recovery through each design's own noise.
     """
     if (snr_db is None) == (constraint is None) or (constraint is None) != (noise_cov is None):
         raise ValueError("Give either snr_db alone, or a constraint together with noise_cov in the data's units.")

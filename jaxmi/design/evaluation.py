@@ -96,7 +96,8 @@ def evaluate(
     codes, own = (None, None) if labels is None else _codes(design, labels, n)
 
     root = np.linalg.cholesky(design.noise_cov) * 10 ** (-checks.number("snr_offset_db", snr_offset_db) / 20)
-    built = design.A * (1 + tolerance * rng.standard_normal((draws if tolerance else 1, *design.A.shape)))
+    # The devices have a generator of their own, so that every tolerance meets the same noise.
+    built = design.A * (1 + tolerance * rng.spawn(1)[0].standard_normal((draws if tolerance else 1, *design.A.shape)))
     correct, loss, gain, squared = (_Tally(n, draws, tolerance > 0) for _ in range(4))
     n_classes = 0 if design.classes is None else len(design.classes)
     confusion, by_column, energy = np.zeros((n_classes, n_classes)), 0.0, 0.0

@@ -47,6 +47,11 @@ def test_a_device_built_off_tolerance_does_worse(recovering, unseen):
     assert errors[0] < errors[1] < errors[2]
 
 
+def test_every_tolerance_meets_the_same_noise(recovering, unseen):
+    exact, nearly = (recovering.evaluate(unseen.x, tolerance=one).rmse.value for one in (0, 1e-9))
+    assert nearly == pytest.approx(exact, rel=1e-6)
+
+
 def test_shuffled_labels_give_no_bits_and_no_false_confidence(quick_fit, train, unseen, kind):
     rng = np.random.default_rng(0)
     figures = quick_fit(train.x, rng.permutation(train.labels), kind).evaluate(unseen.x, rng.permutation(unseen.labels))

@@ -45,7 +45,7 @@ def commands(folder: Path, split: Split, method: str) -> Iterator[Command]:
     yield command(f"train {files} {method} --measurements 2 --snr-db 10 {out} run", has_accuracy)
     yield command(
         f"sweep {files} {method} --measurements 2 --snr-db 0,10 {out} sweep",
-        lambda _: rows("sweep/curve.csv").design.nunique() == 2,
+        lambda _: rows("sweep/curve.csv").query("design == 'jaxmi'").snr_db.tolist() == [0, 10],
     )
     yield command("evaluate --design run --data test.csv --label kind --json", has_accuracy)
     yield command(

@@ -13,6 +13,7 @@ import jax
 
 Call = Callable[[], Any]
 _SHORT_SECONDS = 0.1
+_SLOW_SECONDS = 0.2
 
 
 class Timed(NamedTuple):
@@ -43,6 +44,13 @@ def race(calls: Mapping[str, Call], rounds: int) -> dict[str, float]:
 
     laps = [{name: turn(call) for name, call in calls.items()} for _ in range(rounds)]
     return {name: statistics.median(lap[name] for lap in laps) for name in calls}
+
+
+def twice(name: str, call: Call, check: Callable[[Any], Any]) -> dict[str, Any]:
+    """A row of a table: the first call's seconds, a later one's, and whether the result passes the check."""
+    result, first = timed(call)
+    right, warm = bool(check(result)), race({name: call}, 1 if first > _SLOW_SECONDS else 9)[name]
+    return {"call": name, "cold_s": first, "warm_s": warm, "right": right}
 
 
 def _measured(call: Call) -> Cold:

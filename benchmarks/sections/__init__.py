@@ -1,4 +1,15 @@
 """Each section is a module with `run(settings, report)`."""
 
-SECTIONS = ("gradients", "kernel", "mixture", "designs", "untuned", "hardware", "scaling", "interfaces", "paper")
+SECTIONS = (
+    "gradients",
+    "kernel",
+    "mixture",
+    "designs",
+    "untuned",
+    "hardware",
+    "scaling",
+    "interfaces",
+    "routes",
+    "paper",
+)
 ON_ACCELERATOR = ("gradients", "kernel")

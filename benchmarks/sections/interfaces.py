@@ -1,7 +1,6 @@
-"""Every way in, cold and warm: the functions, the estimators, the report and the command line."""
+"""Every way in, cold and warm: `fit`, a design, the estimators, the report and the command line."""
 
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,17 +12,10 @@ from benchmarks import commands, data, plots
 from benchmarks.data import Split
 from benchmarks.report import Report
 from benchmarks.settings import Settings
-from benchmarks.timing import cold, race, timed
+from benchmarks.timing import cold, twice
 
 Rows = list[dict[str, Any]]
-_SLOW_SECONDS = 0.2
 _NEW_LENGTHS = 20
-
-
-def _twice(name: str, call: Callable[[], Any], check: Callable[[Any], Any]) -> dict[str, Any]:
-    result, first = timed(call)
-    right, warm = bool(check(result)), race({name: call}, 1 if first > _SLOW_SECONDS else 9)[name]
-    return {"call": name, "cold_s": first, "warm_s": warm, "right": right}
 
 
 def _fit(split: Split, features: Any, path: Path) -> Rows:
@@ -34,11 +26,11 @@ def _fit(split: Split, features: Any, path: Path) -> Rows:
     def fit() -> "jaxmi.Design":
         return jaxmi.fit(split.x_train, split.labels, n_measurements=4, snr_db=10, features=features)
 
-    return [_twice("fit", fit, is_good)]
+    return [twice("fit", fit, is_good)]
 
 
 def _apply(split: Split, path: Path, many: int) -> Rows:
-    rows = [_twice("load", lambda: jaxmi.load(path), lambda design: len(design.A) == 4)]
+    rows = [twice("load", lambda: jaxmi.load(path), lambda design: len(design.A) == 4)]
     design, picks = jaxmi.load(path), np.arange(many) % len(split.x_test)
     x, measured = split.x_test[picks], design.encode(split.x_test)
     y = measured[picks]
@@ -49,14 +41,14 @@ def _apply(split: Split, path: Path, many: int) -> Rows:
 
     for n, size in ((1, "1 row"), (many, f"{many:,} rows")):
         rows += [
-            _twice(f"encode, {size}", partial(design.encode, x[:n]), partial(np.allclose, y[:n], atol=1e-3)),
-            _twice(f"predict, {size}", partial(design.predict, y[:n]), is_likeliest),
+            twice(f"encode, {size}", partial(design.encode, x[:n]), partial(np.allclose, y[:n], atol=1e-3)),
+            twice(f"predict, {size}", partial(design.predict, y[:n]), is_likeliest),
         ]
 
     def lengths() -> list[int]:
         return [len(design.predict(design.encode(x[:n]))) - n for n in range(2, 2 + 7 * _NEW_LENGTHS, 7)]
 
-    return [*rows, _twice(f"encode and predict, {_NEW_LENGTHS} lengths", lengths, lambda excess: not any(excess))]
+    return [*rows, twice(f"encode and predict, {_NEW_LENGTHS} lengths", lengths, lambda excess: not any(excess))]
 
 
 def _page(split: Split, path: Path) -> Rows:
@@ -65,7 +57,7 @@ def _page(split: Split, path: Path) -> Rows:
 
     design, train, test = jaxmi.load(path), Table(split.x_train, split.y_train), Table(split.x_test, split.y_test)
     return [
-        _twice("report", lambda: design_report(assess(design, test, train), test).html(), lambda page: "<img" in page)
+        twice("report", lambda: design_report(assess(design, test, train), test).html(), lambda page: "<img" in page)
     ]
 
 
@@ -80,8 +72,8 @@ def _estimator(name: str, split: Split, features: Any) -> Rows:
         return np.isfinite(fitted.transform(x)).all() if method == "transform" else fitted.score(x, y_test) > 0.5
 
     return [
-        _twice(f"{name}.fit", partial(estimator.fit, split.x_train, y_train), is_good),
-        _twice(f"{name}.{method}, 1 row", partial(getattr(estimator, method), x[:1]), lambda found: len(found) == 1),
+        twice(f"{name}.fit", partial(estimator.fit, split.x_train, y_train), is_good),
+        twice(f"{name}.{method}, 1 row", partial(getattr(estimator, method), x[:1]), lambda found: len(found) == 1),
     ]
 
 

@@ -6,25 +6,25 @@ import jax
 import numpy as np
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
-from sklearn.mixture import GaussianMixture
+from sklearn import mixture as peer
 
-import jaxmi
 from benchmarks import data, plots
 from benchmarks.report import Report
 from benchmarks.settings import Settings
 from benchmarks.timing import cold, race
+from jaxmi import GaussianMixture
 
 Parameters = tuple[np.ndarray, np.ndarray, np.ndarray]
 _EQUAL_NATS = 0.05  # For each held-out row.
 
 
 def _ours(x: np.ndarray, k: int) -> Parameters:
-    mixture = jaxmi.GaussianMixture.fit(x, n_components=k, key=jax.random.key(0))
+    mixture = GaussianMixture.fit(x, n_components=k, key=jax.random.key(0))
     return mixture.weights, mixture.means, mixture.covariances
 
 
 def _theirs(x: np.ndarray, k: int) -> Parameters:
-    mixture = GaussianMixture(k, random_state=0).fit(x)
+    mixture = peer.GaussianMixture(k, random_state=0).fit(x)
     return mixture.weights_, mixture.means_, mixture.covariances_
 
 
@@ -52,7 +52,7 @@ def run(settings: Settings, report: Report) -> None:
         report.at_least(f"{case}: held-out nats above scikit-learn", nats["jaxmi"] - nats["scikit-learn"], -_EQUAL_NATS)
         report.at_least(f"{case}: times scikit-learn, cold", first["scikit-learn"].seconds / first["jaxmi"].seconds, 4)
         report.at_least(f"{case}: times scikit-learn, warm", warm["scikit-learn"] / warm["jaxmi"], 4)
-    report.note(f"{n:,} rows, {d} columns and {k} components. Each time is one run; cold is the first in a process.")
+    report.note(f"{n:,} rows, {d} columns and {k} components. Each time is one run; cold follows the imports.")
     with plots.panels(report.plot_path(), 2, height=3) as panels:
         for axes, state in zip(panels, ("cold", "warm"), strict=True):
             plots.bars(axes, report.frame("fits"), "case", f"{state}_s", f"seconds, {state}", "method")

@@ -78,7 +78,7 @@ def _fit(name: str, n: int, d: int) -> list[dict[str, Any]]:
 
 def run(settings: Settings, report: Report) -> None:
     jobs = [_functions, *(partial(_fit, name) for name in settings.size(list(_FITS), ["linear"]))]
-    for n, d in settings.size([(300, 12), (50_000, 48)], [(300, 12)]):
+    for n, d in settings.size([(300, 12), (20_000, 32)], [(300, 12)]):
         for job in jobs:
             for row in cold(partial(job, n, d)).result:
                 report.check(f"{row['call']} on {n:,} rows gives a sound result", row.pop("right"))

@@ -124,3 +124,12 @@ def test_learned_recovery_does_not_end_below_the_linear_design(quick_fit):
 def test_bad_feature_maps_are_named(quick_fit, train, make, message):
     with pytest.raises(ValueError, match=message):
         quick_fit(*train, features=make())
+
+
+def test_a_long_batch_is_encoded_like_its_parts(fitted, unseen, compilations):
+    design, x = fitted("learned"), np.resize(unseen.x, (4500, 6))
+    parts = np.concatenate([design.encode(part) for part in np.split(x, 9)])
+    np.testing.assert_allclose(design.encode(x), parts, atol=1e-3)
+    compilations.clear()
+    design.encode(x[:2500])
+    assert not compilations

@@ -28,7 +28,7 @@ class Tiling(NamedTuple):
     """Rows and samples, where both are tiled."""
 
 
-_CPU = Tiling(2**22, 128, 2**27, (1024, 512))  # Stays in cache, and is still large enough for XLA to thread.
+_CPU = Tiling(2**22, 128, 2**27, (4096, 512))  # About the size of the cache, and enough for XLA to thread well.
 _ACCELERATOR = Tiling(2**27, 256, 2**28, (4096, 2**15))  # Large enough to hide the cost of launching each kernel.
 
 

@@ -63,9 +63,8 @@ def _by_relevance(features: AbstractFeatures, x: np.ndarray, groups: np.ndarray,
     related = np.min([p_values(psi, codes[some]) for codes in groups], axis=0) < _FALSE_COLUMNS / (width * len(groups))
     if not 0 < related.mean() < _FEW_RELATED:
         return []
-    luck = (3 * len(x) ** 0.5 + 2 * np.log(width) * related.sum()) / len(
-        x
-    )  # The best of many looks 2 log(many) better.
+    # Picking a column from so many lowers the error by about 2 log(width) / rows through luck alone.
+    luck = (3 * len(x) ** 0.5 + 2 * np.log(width) * related.sum()) / len(x)
     return [_Choice(np.where(related, 1, weight), luck) for weight in (0.2, 0.01)]
 
 

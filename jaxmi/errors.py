@@ -1,0 +1,18 @@
+"""Errors that know which arguments they are about, so that each interface can name those in its own way."""
+
+import re
+from collections.abc import Callable
+
+_ARGUMENT = re.compile(r"`(\w+)`")
+
+
+class InputError(ValueError):
+    """Bad input. The template has each argument's name in backticks, and the message has it plain."""
+
+    def __init__(self, template: str):
+        self.template, self.arguments = template, tuple(_ARGUMENT.findall(template))
+        super().__init__(self.spelled(str))
+
+    def spelled(self, spell: Callable[[str], str]) -> str:
+        """The message with each argument as `spell` writes it, such as a command's flag."""
+        return _ARGUMENT.sub(lambda match: spell(match[1]), self.template)

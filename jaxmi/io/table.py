@@ -1,7 +1,7 @@
 """What a reader returns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -23,6 +23,7 @@ class Table:
         groups: Rows of one group stay on the same side of a split.
         ids: Columns kept as text, as they were typed.
         image_shape: The shape of a row as an image.
+        notes: What was done to the rows that a user should know, in plain sentences.
     """
 
     x: pd.DataFrame | np.ndarray | RowSource
@@ -31,6 +32,7 @@ class Table:
     groups: np.ndarray | None = None
     ids: pd.DataFrame | None = None
     image_shape: tuple[int, ...] | None = None
+    notes: tuple[str, ...] = ()
 
     def take(self, indices: ArrayLike) -> "Table":
         """The rows at `indices` (positions or a mask). Rows on disk stay on disk."""
@@ -44,12 +46,12 @@ class Table:
                 return part[rows]
             return None if part is None else subset(part, rows)
 
-        return Table(
-            pick(self.x), pick(self.labels), pick(self.targets), pick(self.groups), pick(self.ids), self.image_shape
+        return replace(
+            self, **{part: pick(getattr(self, part)) for part in ("x", "labels", "targets", "groups", "ids")}
         )
 
     def describe(self) -> str:
-        """One line on what was read: rows, columns and class counts."""
+        """One line on what was read: rows, columns, class counts and the notes."""
         rows, width = self.x.shape
         names = getattr(self.x, "columns", None)
         parts = [f"{rows:,} rows, {width:,} columns" + ("" if names is None else f" ({listing(names)})")]
@@ -65,7 +67,8 @@ class Table:
             parts.append(f"{len(np.unique(self.groups)):,} groups")
         if self.ids is not None:
             parts.append(f"IDs: {listing(self.ids.columns)}")
-        return "; ".join(parts)
+        summary = "; ".join(parts)
+        return f"{summary}. {' '.join(self.notes)}" if self.notes else summary
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:

@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 
 from jaxmi.io import cells
+from jaxmi.io.axes import AXIS_NAME, is_axis_column
 from jaxmi.io.guards import MAX_COLUMNS, Refusal, check_size
 from jaxmi.io.rows import RowSource
 from jaxmi.io.table import Table, listing
 
 Column = str | int
+PARTS = ("label", "targets", "group", "ids", "drop", "keep")
 SAMPLE_ROWS = 1000
 _UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?id|index|idx|row|row.?(no|num|number)|no\.?|#)|.*[a-z](Id|ID)")
@@ -30,10 +32,11 @@ class Roles:
     ids: tuple[Column, ...] = ()
     drop: tuple[Column, ...] = ()
     keep: tuple[Column, ...] = ()
+    in_rows: bool = False  # The user says that each row is a sample, however the numbers look.
 
     def mentioned(self) -> list[str]:
         """Every column named, in any part."""
-        return [str(column) for part in vars(self).values() for column in part]
+        return [str(column) for part in PARTS for column in getattr(self, part)]
 
 
 def unknown(kind: str, name: str, known: Sequence[str]) -> Refusal:
@@ -44,11 +47,21 @@ def unknown(kind: str, name: str, known: Sequence[str]) -> Refusal:
     return Refusal(f"there is no {kind} {name!r}; {hint}")
 
 
+def transposed(what: str) -> Refusal:
+    """The error for a table with its wavelengths down the rows."""
+    return Refusal(
+        f"{what} runs like wavelengths, as if each column were a spectrum; "
+        "transpose the table, or set layout to rows if each row is a sample"
+    )
+
+
 class Plan:
     """`Roles` resolved to positions in one file. Columns with no other part make up `x`."""
 
-    def __init__(self, roles: Roles, names: list[str] | None, width: int) -> None:
+    def __init__(self, roles: Roles, names: list[str] | None, width: int, index: Sequence[str] = ()) -> None:
         check_size(width, MAX_COLUMNS, "columns")
+        self.index = index
+        self.in_rows = roles.in_rows or bool(roles.label or roles.targets)
         self.named = names is not None
         self.names = [str(at) for at in range(width)] if names is None else names
         self.titles = [repr(name) for name in self.names] if self.named else self.names
@@ -113,7 +126,17 @@ class Plan:
         for at, values in zip(self.x, sample.real.T.astype(float), strict=True):
             if at in self.keep:
                 continue
-            if _UNNAMED.fullmatch(self.names[at]):
+            name = self.names[at] if self.named and not _UNNAMED.fullmatch(self.names[at]) else None
+            if (
+                not self.in_rows
+                and len(self.x) > 1
+                and (at == self.x[0] or AXIS_NAME.fullmatch(name or ""))
+                and is_axis_column(name, values)
+            ):
+                raise transposed(f"column {self.titles[at]}")
+            if self.names[at] in self.index:
+                kind = "is the saved pandas index"
+            elif _UNNAMED.fullmatch(self.names[at]):
                 kind = "has no name, like a saved pandas index"
             elif len(values) >= 5 and values[0].is_integer() and (np.diff(values) == 1).all():
                 kind = "counts the rows"

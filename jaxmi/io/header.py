@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxmi.io.axes import is_axis_row, is_ordered
 from jaxmi.io.cells import MISSING, parse_number
 from jaxmi.io.guards import Refusal
 
@@ -68,34 +69,12 @@ def _is_header(first: Row, below: list[Row], mentioned: Collection[str]) -> bool
     digits = numeric & np.isfinite(top)
     if words.sum() > digits.sum() or not digits.any():
         return True
-    axis = _is_axis(top[digits].real, body[:, digits].real)
-    if axis or (words.any() and _is_monotonic(top[digits].real) and digits.sum() >= 3):
+    axis = is_axis_row(top[digits].real, body[:, digits].real)
+    if axis or (words.any() and is_ordered(top[digits].real) and digits.sum() >= 3):
         return True
     if axis is False and not words.any():
         return False
     raise Refusal(f"line {first.line} could be column names or a sample; set header to true or false")
-
-
-def _is_monotonic(values: np.ndarray) -> np.ndarray | np.bool:
-    steps = np.diff(values)
-    return (steps > 0).all(axis=-1) | (steps < 0).all(axis=-1)
-
-
-def _is_axis(top: np.ndarray, body: np.ndarray) -> bool | None:
-    """Whether numbers name their columns, as wavelengths do, rather than being like the rest. None if unclear."""
-    body = body[np.isfinite(body).all(axis=1)]
-    if len(top) < 2 or not len(body) or not _is_monotonic(top):
-        return False
-    low, high = body.min(axis=0), body.max(axis=0)
-    spread = high - low if len(body) >= 5 else max(np.ptp(body), abs(body).max())
-    apart = ((top > high + 3 * spread) | (top < low - 3 * spread)).mean() > 0.5
-    regular = len(top) >= 3 and np.allclose(np.diff(top), top[1] - top[0], rtol=1e-3, atol=0)
-    unique = not _is_monotonic(body).any()
-    whole = (top == top.round()).all() and (body != body.round()).mean() > 0.9
-    if (apart and (regular or whole or len(top) >= 8)) or (regular and (whole or (unique and len(top) >= 8))):
-        return True
-    counting = regular and (top.min() >= 100 or (unique and top[0] in (0, 1)))
-    return None if apart or counting or (unique and len(top) >= 8) else False
 
 
 def find_decimal(rows: list[Row], positions: Sequence[int], usual: str) -> str:

@@ -11,6 +11,7 @@ from jaxmi.io.guards import MAX_VALUES, Refusal, check_size, reading
 from jaxmi.io.table import Table
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".pgm", ".ppm")
+WHITE_16_BIT = 2**16 - 1
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 
 
@@ -19,7 +20,7 @@ def read_images(folder: Path, patch: int) -> Table:
     found = (path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES)
     names = sorted(name.as_posix() for name in found if not any(part.startswith(".") for part in name.parts))
     if not names:
-        raise ValueError(f"{folder}: the folder holds no images; add files ending in {', '.join(SUFFIXES)}")
+        raise Refusal(f"the folder holds no images; add files ending in {', '.join(SUFFIXES)}")
     counts, pixels = [], 0
     for name in names:
         with _opened(folder / name) as image:
@@ -54,6 +55,12 @@ def _grey(image: Image.Image) -> np.ndarray:
             raise Refusal("some pixels are NaN or infinite; fill them in or remove the image")
         return values
     if image.mode.startswith("I"):
-        return np.asarray(image, np.float32) / 65535
+        values = np.asarray(image, np.float32)
+        if values.min() < 0 or values.max() > WHITE_16_BIT:
+            raise Refusal(
+                "the pixels are signed or 32-bit integers outside 0 to 65,535, so white is unknown; "
+                "save the images with 16 unsigned bits, or as floating point, which keeps its values"
+            )
+        return values / WHITE_16_BIT
     white = Image.new("RGBA", image.size, "white")
     return np.asarray(Image.alpha_composite(white, image.convert("RGBA")).convert("RGB").convert("F")) / 255

@@ -3,6 +3,7 @@
 import math
 import struct
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +24,18 @@ def load_mat(path: Path) -> dict[str, np.ndarray | None]:
         if version == 2:
             return _load_hdf5(path)
         check_size(_unpacked_bytes(path) if version == 1 else path.stat().st_size, MAX_BYTES, "unpacked bytes")
-        listed = matlab.whosmat(file)
-        check_size(sum(math.prod(map(int, shape)) for _, shape, _ in listed), MAX_VALUES, "values")
-        loaded = matlab.loadmat(file)
-    return {name: _plain(value) for name, value in loaded.items() if not name.startswith("__")}
+        # SciPy cannot list an object (a string, table or datetime), and calls each "None", so it gets them singly.
+        streams = [stream for _, stream in matlab.varmats_from_mat(file)] if version == 1 else [file]
+        values = 0
+        variables = {}
+        for stream in streams:
+            with suppress(TypeError):
+                values += sum(math.prod(map(int, shape)) for _, shape, _ in matlab.whosmat(stream))
+            check_size(values, MAX_VALUES, "values")
+            for name, value in matlab.loadmat(stream).items():
+                if not name.startswith("__"):
+                    variables[value["s0"].item().decode() if name == "None" else name] = _plain(value)
+    return variables
 
 
 def _unpacked_bytes(path: Path) -> int:

@@ -9,6 +9,7 @@ from typing import IO, NamedTuple
 import numpy as np
 import pandas as pd
 
+from jaxmi.io.axes import is_cube
 from jaxmi.io.cells import check_block
 from jaxmi.io.columns import Plan, Roles
 from jaxmi.io.guards import MAX_BYTES, MAX_VALUES, Refusal, check_size, reading
@@ -16,6 +17,7 @@ from jaxmi.io.rows import LazyRows, block_rows
 from jaxmi.io.table import Table
 
 NUMERIC = "biufc"
+CUBE_ROWS = 16  # The fewest that show whether neighbours are alike.
 
 
 class Header(NamedTuple):
@@ -81,9 +83,14 @@ def row_width(shape: tuple[int, ...], dtype: np.dtype) -> int:
     return math.prod(shape[1:])
 
 
-def with_image_shape(table: Table, shape: tuple[int, ...]) -> Table:
+def with_image_shape(table: Table, shape: tuple[int, ...], in_rows: bool) -> Table:
     """Record the shape of the samples in a stack of images, if `x` holds them whole."""
     whole = len(shape) > 2 and table.x.shape[1] == math.prod(shape[1:])
+    if whole and not in_rows and is_cube(shape, np.asarray(table.x[: max(CUBE_ROWS, block_rows(table.x.shape[1]))])):
+        raise Refusal(
+            f"the array of shape {shape} looks like a hyperspectral cube; "
+            "save it with one pixel a row, or set layout to rows if it is a stack of images"
+        )
     return replace(table, image_shape=shape[1:]) if whole else table
 
 
@@ -110,7 +117,7 @@ def read_npy(path: Path, roles: Roles) -> Table:
     table = plan.table(
         LazyRows(fetch, (rows, len(plan.x)), plan.x_names), lambda at: pd.Series(side[:, plan.side.index(at)])
     )
-    return with_image_shape(table, header.shape)
+    return with_image_shape(table, header.shape, roles.in_rows)
 
 
 def _read_rows(path: Path, header: Header, start: int, stop: int, columns: list[int]) -> np.ndarray:

@@ -2,16 +2,19 @@
 
 import codecs
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from jaxmi.io.columns import Column, Roles
 from jaxmi.io.delimited import Delimited
 from jaxmi.io.excel import Worksheet
 from jaxmi.io.guards import Refusal, reading
 from jaxmi.io.images import read_images
+from jaxmi.io.no_data import without_no_data
 from jaxmi.io.npy import read_npy
-from jaxmi.io.parquet import read_parquet
+from jaxmi.io.parquet import is_parquet, read_parquet
 from jaxmi.io.sheet import Layout, read_sheet
 from jaxmi.io.table import Table
 from jaxmi.io.variables import read_variables
@@ -35,6 +38,8 @@ def read(
     encoding: str | None = None,
     sheet: str | None = None,
     variable: str | None = None,
+    layout: str | None = None,
+    no_data: float | Sequence[float] | None = None,
 ) -> Table:
     """Read samples, one a row, from .csv, .tsv, .txt, .xlsx, .parquet, .npy, .npz, .mat or a folder of images.
 
@@ -56,35 +61,42 @@ def read(
         encoding: The text's encoding, if not UTF-8.
         sheet: The sheet of a workbook that has several.
         variable: The array of a .npz or .mat file that has several.
+        layout: "rows" if each row is a sample, although the file looks like a cube or has wavelengths in a column.
+        no_data: A code for a missing value, such as -9999, or several. Rows that hold one are left out.
 
     Raises:
         ValueError: The content is bad or ambiguous. The message names the place and the remedy.
     """
     path = Path(path)
     path.stat()
-    roles = Roles(*map(_several, (label, targets, group, ids, drop, keep)))
+    if layout not in (None, "rows"):
+        raise ValueError(f"layout must be rows, not {layout!r}")
+    roles = Roles(*map(_several, (label, targets, group, ids, drop, keep)), in_rows=layout == "rows")
+    with reading(path):
+        table = _read(path, roles, checked_layout(header, decimal, delimiter, encoding, sheet), variable, patch)
+        codes = np.ravel([] if no_data is None else no_data).astype(float)
+        return without_no_data(table, codes) if codes.size else table
+
+
+def _read(path: Path, roles: Roles, layout: Layout, variable: str | None, patch: int | None) -> Table:
+    if (patch is None or path.is_file()) and is_parquet(path):
+        return read_parquet(path, roles)
     if path.is_dir():
         if patch is None or patch < 1:
-            raise ValueError(
-                f"{path} is a folder; set patch to the side of the patches to cut from its images, such as 8"
-            )
+            raise Refusal("this is a folder; set patch to the side of the patches to cut from its images, such as 8")
         if roles.mentioned():
-            raise ValueError(f"{path}: image patches have no column {roles.mentioned()[0]!r}; give only patch")
+            raise Refusal(f"image patches have no column {roles.mentioned()[0]!r}; give only patch")
         return read_images(path, patch)
-    with reading(path):
-        layout = checked_layout(header, decimal, delimiter, encoding, sheet)
-        match path.suffix.lower():
-            case ".csv" | ".tsv" | ".txt":
-                return read_sheet(Delimited(path, layout), roles, layout)
-            case ".xlsx":
-                return read_sheet(Worksheet(path, layout), roles, layout)
-            case ".parquet" | ".pq":
-                return read_parquet(path, roles)
-            case ".npy":
-                return read_npy(path, roles)
-            case ".npz" | ".mat":
-                return read_variables(path, roles, variable)
-        raise Refusal("unknown format; give .csv, .tsv, .txt, .xlsx, .parquet, .npy, .npz, .mat or a folder of images")
+    match path.suffix.lower():
+        case ".csv" | ".tsv" | ".txt":
+            return read_sheet(Delimited(path, layout), roles, layout)
+        case ".xlsx":
+            return read_sheet(Worksheet(path, layout), roles, layout)
+        case ".npy":
+            return read_npy(path, roles)
+        case ".npz" | ".mat":
+            return read_variables(path, roles, variable)
+    raise Refusal("unknown format; give .csv, .tsv, .txt, .xlsx, .parquet, .npy, .npz, .mat or a folder of images")
 
 
 def _several(columns: Columns | None) -> tuple[Column, ...]:

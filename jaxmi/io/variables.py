@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from jaxmi.io import cells
-from jaxmi.io.columns import Column, Plan, Roles, unknown
+from jaxmi.io.axes import AXIS_NAME
+from jaxmi.io.columns import PARTS, Column, Plan, Roles, transposed, unknown
 from jaxmi.io.guards import MAX_BYTES, MAX_VALUES, Refusal, check_size, check_zip
 from jaxmi.io.matlab import load_mat
 from jaxmi.io.npy import NUMERIC, column_names, read_header, row_width, with_image_shape
@@ -31,6 +32,9 @@ class Variables:
 
     def __init__(self, path: Path) -> None:
         self.arrays = load_mat(path) if path.suffix.lower() == ".mat" else _load_npz(path)
+        for name, array in self.arrays.items():
+            if array is not None:  # pandas takes only the machine's own byte order.
+                self.arrays[name] = array.astype(array.dtype.newbyteorder("="), copy=False)
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self.arrays:
@@ -38,7 +42,7 @@ class Variables:
         if (array := self.arrays[name]) is None:
             raise Refusal(
                 f"variable {name!r} holds objects (pickles are never loaded); "
-                "save it as a full array of numbers or text, or in MATLAB with cellstr"
+                "save it as a full array of numbers or text, in MATLAB with cellstr, table2array or datenum"
             )
         return array
 
@@ -54,7 +58,9 @@ class Variables:
             }
             found = [key for key, axes in numeric.items() if axes >= 2] or list(numeric)
             if not found:
-                raise Refusal("no variable is an array of numbers (structs and pickles are not opened); save one")
+                raise Refusal(
+                    "no variable is an array of numbers (structs, tables and pickles are not opened); save one"
+                )
             if len(found) > 1:
                 raise Refusal(f"several variables could be the data ({listing(found)}); set variable")
             name = found[0]
@@ -94,8 +100,12 @@ def read_variables(path: Path, roles: Roles, variable: str | None) -> Table:
     variables = Variables(path)
     array, saved_names = variables.main(variable, taken=roles.mentioned())
     width = row_width(array.shape, array.dtype)
-    data = array.reshape(len(array), width).astype(array.dtype.newbyteorder("="), copy=False)
+    data = array.reshape(len(array), width)
     names = column_names(saved_names, width)
+    in_rows = roles.in_rows or bool(roles.label or roles.targets)
+    for name, other in variables.arrays.items():
+        if not in_rows and array.ndim == 2 and AXIS_NAME.fullmatch(name) and np.size(other) == len(data) != width:
+            raise transposed(f"variable {name!r}, with a value for each row,")
 
     def is_column(key: Column) -> bool:
         return str(key) in names if names else bool(re.fullmatch(r"-?\d+", str(key)))
@@ -119,9 +129,13 @@ def read_variables(path: Path, roles: Roles, variable: str | None) -> Table:
         return pd.concat([inside, pd.DataFrame(more)], axis=1) if more else inside
 
     outside(roles.drop + roles.keep)
-    plan = Plan(Roles(**{part: tuple(filter(is_column, keys)) for part, keys in vars(roles).items()}), names, width)
+    plan = Plan(
+        replace(roles, in_rows=in_rows, **{part: tuple(filter(is_column, getattr(roles, part))) for part in PARTS}),
+        names,
+        width,
+    )
     x = cells.check_block(data if len(plan.x) == width else data[:, plan.x], 0, plan.x_titles)
-    table = with_image_shape(plan.table(x, lambda at: pd.Series(data[:, at])), array.shape)
+    table = with_image_shape(plan.table(x, lambda at: pd.Series(data[:, at])), array.shape, in_rows)
     targets = {name: cells.numbers(column, place(name)) for name, column in outside(roles.targets).items()}
     return replace(
         table,

@@ -3,16 +3,21 @@
 import re
 from collections.abc import Callable
 
-_ARGUMENT = re.compile(r"`(\w+)`")
+_ARGUMENT = re.compile(r"``|`(\w+)`")
 
 
 class InputError(ValueError):
     """Bad input. The template has each argument's name in backticks, and the message has it plain."""
 
     def __init__(self, template: str):
-        self.template, self.arguments = template, tuple(_ARGUMENT.findall(template))
+        self.template, self.arguments = template, tuple(filter(None, _ARGUMENT.findall(template)))
         super().__init__(self.spelled(str))
 
     def spelled(self, spell: Callable[[str], str]) -> str:
         """The message with each argument as `spell` writes it, such as a command's flag."""
-        return _ARGUMENT.sub(lambda match: spell(match[1]), self.template)
+        return _ARGUMENT.sub(lambda match: spell(match[1]) if match[1] else "`", self.template)
+
+
+def literal(text: str) -> str:
+    """A user's own text for a template, with its backticks doubled so that they name no argument."""
+    return text.replace("`", "``")

@@ -12,6 +12,8 @@ Place = Callable[[int], str]
 """Says where the cell at a position lies in the file, such as "line 7, column 'mass'"."""
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})
+GIVE_A_PART = "name the column in `label`, `group`, `ids` or `drop`"
+_GROUPED_DIGITS = re.compile(r"[+-]?\d[\d\s'’]*(?:[.,\s'’]\d+)+")
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
 _WHOLE = r"-?(?:0|[1-9][0-9]{0,14})(?:[.,]0+)?|-?[0-9]\.[0-9]+e\+0[0-9]"
 _SPELLINGS = {
@@ -54,18 +56,19 @@ def numbers(cells: pd.Series, place: Place, decimal: str = ".") -> np.ndarray:
         text = cell.strip() if isinstance(cell, str) else str(cell).replace(".", decimal)
         value = parse_number({"true": "1", "false": "0"}.get(text.lower(), text), decimal)
         if value is None:
-            raise Refusal(f"{place(row)}: {_not_a_number(text)}")
+            raise _not_a_number(text, place(row))
         values[row] = value
     check_finite(values, place)
     return values if values.imag.any() else values.real
 
 
-def _not_a_number(text: str) -> str:
+def _not_a_number(text: str, place: str) -> Refusal:
     if text.lower() in MISSING:
-        return f"{repr(text) + ' marks a missing value' if text else 'the cell is empty'}; fill it in or delete the row"
-    if re.fullmatch(r"[+-]?\d[\d\s'’]*(?:[.,\s'’]\d+)+", text):
-        return f"{text!r} is not a plain number; remove thousands separators, or set decimal to '.' or ','"
-    return f"{text[:40]!r} is not a number; correct it, or name the column in label, group, ids or drop"
+        problem = f"{text!r} marks a missing value" if text else "the cell is empty"
+        return Refusal(f"{place}: {problem}; fill it in or delete the row")
+    if _GROUPED_DIGITS.fullmatch(text):
+        return Refusal(f"{place}: {text!r} is not a plain number", "remove thousands separators, or set `decimal`")
+    return Refusal(f"{place}: {text[:40]!r} is not a number", f"correct it, or {GIVE_A_PART}")
 
 
 def check_finite(values: np.ndarray, place: Place) -> None:

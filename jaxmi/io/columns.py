@@ -50,8 +50,8 @@ def unknown(kind: str, name: str, known: Sequence[str]) -> Refusal:
 def transposed(what: str) -> Refusal:
     """The error for a table with its wavelengths down the rows."""
     return Refusal(
-        f"{what} runs like wavelengths, as if each column were a spectrum; "
-        "transpose the table, or set layout to rows if each row is a sample"
+        f"{what} runs like wavelengths, as if each column were a spectrum",
+        "transpose the table, or set `layout` to rows if each row is a sample",
     )
 
 
@@ -144,4 +144,4 @@ class Plan:
                 kind = "looks like an ID"
             else:
                 continue
-            raise Refusal(f"column {self.titles[at]} {kind}; name it in ids or drop, or in keep to measure it")
+            raise Refusal(f"column {self.titles[at]} {kind}", "name it in `ids` or `drop`, or in `keep` to measure it")

@@ -36,7 +36,7 @@ class Delimited:
             while line := file.readline(MAX_LINE + 1):
                 check_size(len(line), MAX_LINE, "characters on a line")
                 if "\0" in line:
-                    raise Refusal("the text holds NUL bytes; save it as UTF-8, or set encoding (such as utf-16-le)")
+                    raise Refusal("the text holds NUL bytes", "save it as UTF-8, or set `encoding` (such as utf-16-le)")
                 yield line
 
     def _sniff(self) -> str:

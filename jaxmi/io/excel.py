@@ -48,7 +48,7 @@ def _choose(sheets: list[Any], name: str | None) -> Any:
     if name is None:
         filled = [sheet for sheet in sheets if sheet.sheet_state == "visible" and any(_rows(sheet))]
         if len(filled) > 1:
-            raise Refusal(f"several sheets hold data ({listing(sheet.title for sheet in filled)}); set sheet")
+            raise Refusal(f"several sheets hold data ({listing(sheet.title for sheet in filled)})", "set `sheet`")
         return (filled or sheets)[0]
     titles = [sheet.title for sheet in sheets]
     if name not in titles:

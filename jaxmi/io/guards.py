@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
+from jaxmi.errors import InputError, literal
+
 MAX_BYTES = 2**31
 MAX_VALUES = 2**28
 MAX_COLUMNS = 2**17
@@ -15,32 +17,29 @@ MAX_EXCEL_CELLS = 10**7
 
 
 class Refusal(ValueError):
-    """What is wrong with a file's content and how to fix it. `reading` adds the file's name."""
+    """What is wrong with a file. Only `remedy` names arguments, in backticks: `problem` may quote the user's text."""
 
-
-class FileError(ValueError):
-    """A bad or ambiguous file, in a message that names it."""
+    def __init__(self, problem: str, remedy: str = "") -> None:
+        super().__init__(f"{problem}; {remedy}" if remedy else problem)
+        self.template = literal(problem) + (remedy and f"; {remedy}")
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Turn refusals, and whatever a parser raises on a damaged file, into one-line errors that name `path`."""
+    name = literal(str(path))
     try:
         yield
     except Refusal as error:
-        raise FileError(f"{path}: {error}") from None
-    except UnicodeError as error:
-        raise FileError(
-            f"{path}: the text is not {getattr(error, 'encoding', 'in the given encoding')}; "
-            "save it as UTF-8, or set encoding (such as cp1252 or utf-16)"
-        ) from None
-    except (FileError, FileNotFoundError, PermissionError, ImportError, MemoryError):
+        raise InputError(f"{name}: {error.template}") from None
+    except UnicodeError:
+        remedy = "save it as UTF-8, or set `encoding` (such as cp1252 or utf-16)"
+        raise InputError(f"{name}: the text is in another encoding; {remedy}") from None
+    except (InputError, FileNotFoundError, PermissionError, ImportError, MemoryError):
         raise
     except Exception as error:
-        reason = " ".join(str(error).split())[:160] or type(error).__name__
-        raise FileError(
-            f"{path}: truncated, damaged or not a {path.suffix} file ({reason}); save or copy it again"
-        ) from error
+        reason = literal(" ".join(str(error).split())[:160] or type(error).__name__)
+        raise InputError(f"{name}: truncated, damaged or another format ({reason}); save or copy it again") from error
 
 
 def check_size(count: int, limit: int, unit: str) -> None:
@@ -64,4 +63,4 @@ def require(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         package = module.partition(".")[0]
-        raise ImportError(f"this format needs {package} (the `{extra}` extra): pip install {package}") from error
+        raise ImportError(f"this format needs {package} (the {extra} extra): pip install {package}") from error

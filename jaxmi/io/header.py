@@ -74,7 +74,7 @@ def _is_header(first: Row, below: list[Row], mentioned: Collection[str]) -> bool
         return True
     if axis is False and not words.any():
         return False
-    raise Refusal(f"line {first.line} could be column names or a sample; set header to true or false")
+    raise Refusal(f"line {first.line} could be column names or a sample", "say which with `header`")
 
 
 def find_decimal(rows: list[Row], positions: Sequence[int], usual: str) -> str:
@@ -93,5 +93,5 @@ def find_decimal(rows: list[Row], positions: Sequence[int], usual: str) -> str:
             return mark
         unclear = unclear or f"line {line}: {cell!r} could have a decimal mark or a thousands separator"
     if unclear:
-        raise Refusal(f"{unclear}; set decimal to that mark, or remove the separators")
+        raise Refusal(unclear, "set `decimal` to that mark, or remove the separators")
     return "."

@@ -26,7 +26,7 @@ def read_images(folder: Path, patch: int) -> Table:
         with _opened(folder / name) as image:
             width, height = image.size
             if min(width, height) < patch:
-                raise Refusal(f"{width} x {height} pixels is smaller than a patch; remove it, or lower patch")
+                raise Refusal(f"{width} x {height} pixels is smaller than a patch", "remove it, or lower `patch`")
             pixels += width * height
             check_size(pixels, MAX_VALUES, "pixels in the folder")
             counts.append((width // patch) * (height // patch))

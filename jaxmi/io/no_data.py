@@ -25,7 +25,7 @@ def without_no_data(table: Table, codes: np.ndarray) -> Table:
         coded |= holds_code(table.targets, codes)
     spelled = " or ".join(f"{code:.10g}" for code in codes)
     if coded.all():
-        raise Refusal(f"every row holds the no-data code {spelled}; name the columns that are always empty in drop")
+        raise Refusal(f"every row holds the no-data code {spelled}", "name the columns that are always empty in `drop`")
     if not coded.any():
         return table
     note = f"Left out {coded.sum():,} of {rows:,} rows for holding the no-data code {spelled}."

@@ -88,8 +88,8 @@ def with_image_shape(table: Table, shape: tuple[int, ...], in_rows: bool) -> Tab
     whole = len(shape) > 2 and table.x.shape[1] == math.prod(shape[1:])
     if whole and not in_rows and is_cube(shape, np.asarray(table.x[: max(CUBE_ROWS, block_rows(table.x.shape[1]))])):
         raise Refusal(
-            f"the array of shape {shape} looks like a hyperspectral cube; "
-            "save it with one pixel a row, or set layout to rows if it is a stack of images"
+            f"the array of shape {shape} looks like a hyperspectral cube",
+            "save it with one pixel a row, or set `layout` to rows if it is a stack of images",
         )
     return replace(table, image_shape=shape[1:]) if whole else table
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jaxmi.io.axes import AXIS_NAME
-from jaxmi.io.cells import check_block
+from jaxmi.io.cells import GIVE_A_PART, check_block
 from jaxmi.io.columns import Plan, Roles, transposed
 from jaxmi.io.guards import MAX_VALUES, Refusal, check_size, reading, require
 from jaxmi.io.rows import LazyRows, block_rows
@@ -37,9 +37,7 @@ def read_parquet(path: Path, roles: Roles) -> Table:
         if not any(
             is_a(field.type) for is_a in (types.is_floating, types.is_integer, types.is_boolean, types.is_decimal)
         ):
-            raise Refusal(
-                f"column {field.name!r} holds {field.type}, not numbers; name it in label, group, ids or drop"
-            )
+            raise Refusal(f"column {field.name!r} holds {field.type}, not numbers", GIVE_A_PART)
     for file in files:
         if odd := set(file.physical_schema.names) ^ set(files[0].physical_schema.names):
             raise Refusal(f"only one of {file.path} and {files[0].path} has column {min(odd)!r}; give the files alike")

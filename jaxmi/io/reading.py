@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxmi.errors import InputError, literal
 from jaxmi.io.columns import Column, Roles
 from jaxmi.io.delimited import Delimited
 from jaxmi.io.excel import Worksheet
@@ -70,7 +71,7 @@ def read(
     path = Path(path)
     path.stat()
     if layout not in (None, "rows"):
-        raise ValueError(f"layout must be rows, not {layout!r}")
+        raise InputError(f"`layout` must be rows, not {literal(repr(layout))}")
     roles = Roles(*map(_several, (label, targets, group, ids, drop, keep)), in_rows=layout == "rows")
     with reading(path):
         table = _read(path, roles, checked_layout(header, decimal, delimiter, encoding, sheet), variable, patch)
@@ -83,9 +84,11 @@ def _read(path: Path, roles: Roles, layout: Layout, variable: str | None, patch:
         return read_parquet(path, roles)
     if path.is_dir():
         if patch is None or patch < 1:
-            raise Refusal("this is a folder; set patch to the side of the patches to cut from its images, such as 8")
+            raise Refusal(
+                "this is a folder", "set `patch` to the side of the patches to cut from its images, such as 8"
+            )
         if roles.mentioned():
-            raise Refusal(f"image patches have no column {roles.mentioned()[0]!r}; give only patch")
+            raise Refusal(f"image patches have no column {roles.mentioned()[0]!r}", "give only `patch`")
         return read_images(path, patch)
     match path.suffix.lower():
         case ".csv" | ".tsv" | ".txt":
@@ -110,12 +113,12 @@ def checked_layout(
 ) -> Layout:
     """Check the options for text files."""
     if decimal not in (None, ".", ","):
-        raise Refusal(f"decimal must be '.' or ',', not {decimal!r}")
+        raise InputError(f"`decimal` must be '.' or ',', not {literal(repr(decimal))}")
     delimiter = "\t" if delimiter == r"\t" else delimiter
     if delimiter is not None and len(delimiter) != 1:
-        raise Refusal(f"delimiter must be one character, not {delimiter!r}")
+        raise InputError(f"`delimiter` must be one character, not {literal(repr(delimiter))}")
     try:
         codec = codecs.lookup(encoding or "utf-8").name
     except LookupError:
-        raise Refusal(f"unknown encoding {encoding!r}; give a name such as utf-8, cp1252 or utf-16") from None
+        raise Refusal(f"unknown encoding {encoding!r}", "set `encoding` to a name such as cp1252 or utf-16") from None
     return Layout(header, decimal, delimiter, "utf-8-sig" if codec == "utf-8" else codec, sheet)

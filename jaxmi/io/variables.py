@@ -62,7 +62,7 @@ class Variables:
                     "no variable is an array of numbers (structs, tables and pickles are not opened); save one"
                 )
             if len(found) > 1:
-                raise Refusal(f"several variables could be the data ({listing(found)}); set variable")
+                raise Refusal(f"several variables could be the data ({listing(found)})", "set `variable`")
             name = found[0]
         return self[name], self.arrays.get(names_variable(name))
 

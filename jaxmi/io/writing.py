@@ -15,6 +15,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from jaxmi.archive import atomic_path
+from jaxmi.errors import InputError, literal
 from jaxmi.io.cells import escape
 from jaxmi.io.excel import write_excel
 from jaxmi.io.npy import NUMERIC, names_path, write_npy
@@ -22,6 +23,10 @@ from jaxmi.io.parquet import write_parquet
 from jaxmi.io.variables import MAIN, names_variable
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
+
+
+class OutputExistsError(InputError, FileExistsError):
+    """A file is in the way of one that is to be written."""
 
 
 def write_arrays(
@@ -97,7 +102,7 @@ def _drafts(files: list[Path], overwrite: bool, stale: Sequence[Path] = ()) -> I
     """Temporary paths that replace `files`, and remove `stale`, only once all of them are written."""
     for file in (*files, *stale):
         if file.exists() and not overwrite:
-            raise FileExistsError(f"{file} exists; choose another name, or set overwrite")
+            raise OutputExistsError(f"{literal(str(file))} exists; choose another name, or set `overwrite`")
     files[0].parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         yield {file: stack.enter_context(atomic_path(file)) for file in files}

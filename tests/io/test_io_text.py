@@ -7,6 +7,7 @@ import numpy as np
 import openpyxl
 import pytest
 
+from jaxmi.errors import InputError
 from jaxmi.io import read
 
 CLEAN = "id,a,b,kind\n007,1.5,-2,NA\n010,0.25,3,cat\n011,4,1e-3,NA\n"
@@ -119,7 +120,7 @@ FAULTS = [
     ("patient_id,a\n17,1.5\n4,2.5\n90,1\n", {}, r"'patient_id' looks like an ID"),
     ("a\tb\n1,234\t5\n2,500\t6\n", {}, r"line 2: '1,234'.*set decimal"),
     ("a;b\n1,5;5\n2.500;6\n", {}, r"line 3, column 'a': '2.500' is not a plain number"),
-    ("443,490,560\n1,5,3\n4,2,2\n", {}, r"line 1 could be column names.*set header"),
+    ("443,490,560\n1,5,3\n4,2,2\n", {}, r"line 1 could be column names.*say which with header"),
     ("a,b\n", {}, r"no rows"),
     ("", {}, r"empty"),
 ]
@@ -129,6 +130,16 @@ FAULTS = [
 def test_faults_get_one_line_that_names_the_place(save, content, options, message):
     with pytest.raises(ValueError, match=rf"^\S*data\.csv: .*{message}[^\n]*\Z"):
         read(save(content), **options)
+
+
+def test_arguments_can_be_respelled_but_the_users_backticks_cannot(save):
+    with pytest.raises(InputError) as caught:
+        read(save("`a`,b\n1,2\n`label`,3\n4,5\n", "`drop`.csv"))
+    assert caught.value.arguments == ("label", "group", "ids", "drop")
+    assert caught.value.spelled("--{}".format).endswith(
+        "`drop`.csv: line 3, column '`a`': '`label`' is not a number; "
+        "correct it, or name the column in --label, --group, --ids or --drop"
+    )
 
 
 def test_options_settle_what_is_unclear(save):

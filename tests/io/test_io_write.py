@@ -105,8 +105,9 @@ def test_npy_batches_are_joined_and_named(tmp_path, batches):
 
 def test_nothing_is_overwritten_unasked(tmp_path):
     (tmp_path / "m.offset.csv").write_text("mine")
-    with pytest.raises(FileExistsError, match=r"m\.offset\.csv exists"):
+    with pytest.raises(FileExistsError, match=r"m\.offset\.csv exists") as caught:
         write_arrays(tmp_path / "m.csv", {"A": REAL, "offset": np.ones(2)}, {})
+    assert caught.value.arguments == ("overwrite",)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
 
 

@@ -64,12 +64,6 @@ def ranks_within_class(codes: np.ndarray, rng: np.random.Generator) -> np.ndarra
     return ranks
 
 
-def hold_out(codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A stratified mask of validation rows: a fifth of a small table and a tenth of a large one."""
-    every = 5 if len(codes) < 2000 else 10
-    return ranks_within_class(codes, rng) % every == 2
-
-
 class Rows:
     """An array, a DataFrame or anything with a shape and row slices, read as checked batches of float64.
 
@@ -87,7 +81,7 @@ class Rows:
             raise ValueError(f"{name} must be a table of rows and columns, but has shape {tuple(data.shape)}.")
         own = getattr(data, "columns", None)
         self.columns = None if own is None else tuple(map(str, own))
-        self._data, self._name, self._order = data, name, None
+        self._data, self.name, self._order = data, name, None
         if self.columns and len(set(self.columns)) < len(self.columns):
             raise ValueError(
                 f"{name} has two columns named {Counter(self.columns).most_common(1)[0][0]!r}. Rename one."
@@ -110,14 +104,14 @@ class Rows:
             batch = self._from_frame(self._data.iloc[part, columns])
         else:
             batch = np.asanyarray(self._data[part])[:, columns]
-        batch = self._real(batch, self._name)
-        checks.finite(self._name, batch, self.columns, part.start or 0)
+        batch = self._real(batch, self.name)
+        checks.finite(self.name, batch, self.columns, part.start or 0)
         return batch
 
     def _from_frame(self, frame: Any) -> np.ndarray:
         for i, dtype in enumerate(frame.dtypes):
             if dtype.kind not in "biuf":
-                self._real(frame.iloc[:, i].dropna().to_numpy(), f"{self._name}'s column {frame.columns[i]!r}")
+                self._real(frame.iloc[:, i].dropna().to_numpy(), f"{self.name}'s column {frame.columns[i]!r}")
         return frame.to_numpy(float, na_value=np.nan)
 
     @staticmethod
@@ -154,7 +148,7 @@ class Rows:
 
 @dataclasses.dataclass(frozen=True)
 class Sample:
-    """The rows that a design is fitted to. Those that are held out for validation come last."""
+    """The weighted rows that a design is fitted to. Those that are held out for validation come last."""
 
     x: np.ndarray
     codes: np.ndarray
@@ -162,20 +156,35 @@ class Sample:
     targets: np.ndarray
     """What is reconstructed: the same object as x, unless the user gave targets."""
     n_train: int
+    groups: np.ndarray | None = None
+    class_factors: np.ndarray | None = None
+    """What a row of each class counts for, where the sample holds more than its share of a rare class."""
 
     @property
     def n_classes(self) -> int:
         return int(self.codes.max()) + 1
 
     @property
+    def weights(self) -> np.ndarray:
+        return np.ones(len(self.codes)) if self.class_factors is None else self.class_factors[self.codes]
+
+    @property
+    def class_weights(self) -> np.ndarray:
+        totals = np.bincount(self.codes, self.weights)
+        return totals / totals.sum()
+
+    @property
     def held_out(self) -> slice:
         """The validation rows, or every row if there are too few to spare any."""
         return slice(self.n_train % len(self.x), None)
 
+    def take(self, rows: np.ndarray | slice, n_train: int) -> "Sample":
+        x, groups = self.x[rows], None if self.groups is None else self.groups[rows]
+        targets = x if self.targets is self.x else self.targets[rows]
+        return Sample(x, self.codes[rows], targets, n_train, groups, self.class_factors)
+
     def training(self) -> "Sample":
-        x = self.x[: self.n_train]
-        targets = x if self.targets is self.x else self.targets[: self.n_train]
-        return Sample(x, self.codes[: self.n_train], targets, self.n_train)
+        return self.take(slice(self.n_train), self.n_train)
 
 
 def standardiser(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

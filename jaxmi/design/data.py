@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from jaxmi import checks
-from jaxmi.batches import Rows, Sample, hold_out, ranks_within_class, standardiser
+from jaxmi.batches import Rows, Sample, ranks_within_class, standardiser
+from jaxmi.holdout import hold_out
 
 MOST_COLUMNS = 2**17
 MOST_CLASSES = 1000

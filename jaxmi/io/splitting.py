@@ -1,28 +1,40 @@
 """Train and test rows."""
 
+import dataclasses
+
 import numpy as np
 
+from jaxmi import labels
+from jaxmi.batches import Rows
+from jaxmi.errors import InputError
+from jaxmi.holdout import find_groups, group_classes, keep_every_class
 from jaxmi.io.table import Table
 
 
 def split(table: Table, *, test_fraction: float = 0.2, seed: int = 0) -> tuple[Table, Table]:
     """Split into (train, test), keeping the order of rows.
 
-    With `table.groups`, `test_fraction` of the groups are held out whole. Otherwise the split is stratified by
-    label, and every class keeps a row in train.
+    Groups are held out whole. Without `table.groups`, copies, replicates and runs of neighbours become the groups,
+    and `notes` says so. The split is stratified by label as far as the groups allow, and every class keeps a row in
+    train.
     """
     if not 0 < test_fraction < 1:
-        raise ValueError(f"test_fraction must lie between 0 and 1, not {test_fraction}")
-    if table.groups is not None:
-        names, group = np.unique(table.groups, return_inverse=True)
-        held = _hold_out(np.zeros(len(names)), test_fraction, seed)[group]
-        need = "two groups"
-    elif table.labels is not None:
-        held = _hold_out(table.labels, test_fraction, seed)
-        need = "a class with two rows"
+        raise InputError(f"`test_fraction` must lie between 0 and 1, not {test_fraction}")
+    n = len(table.x)
+    codes = np.zeros(n, int) if table.labels is None else labels.encode(table.labels, n)[1]
+    if table.groups is None and n:
+        found, notes = find_groups(Rows(table.x), codes)
+        table = dataclasses.replace(table, groups=found, notes=(*table.notes, *notes))
+    if table.groups is None:
+        held = _hold_out(codes, test_fraction, seed)
+        need = "two rows" if table.labels is None else "a class with two rows"
     else:
-        held = _hold_out(np.zeros(len(table.x)), test_fraction, seed)
-        need = "two rows"
+        groups = np.unique(table.groups, return_inverse=True)[1]
+        strata = group_classes(codes, groups)
+        if np.bincount(strata).max() * test_fraction < 1:  # A group of every class would be too many.
+            strata = 0 * strata
+        held = keep_every_class(_hold_out(strata, test_fraction, seed)[groups], codes, groups)
+        need = "two groups" if table.labels is None else "a class in two groups"
     if not held.any():
         raise ValueError(f"a split needs at least {need}; add data, or give a separate test file")
     return table.take(~held), table.take(held)

@@ -8,8 +8,9 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from jaxmi import checks
-from jaxmi.batches import hold_out, reciprocal, standardiser
+from jaxmi.batches import reciprocal, standardiser
 from jaxmi.channel import complex_covariance, complex_vectors, real_matrix, real_vectors
+from jaxmi.holdout import hold_out
 from jaxmi.kernels.components import Components
 from jaxmi.kernels.tiles import matmul, on_device
 from jaxmi.priors.base import AbstractPrior, Model, class_codes, normalised_weights

@@ -16,10 +16,11 @@ GIVE_A_PART = "name the column in `label`, `group`, `ids` or `drop`"
 _GROUPED_DIGITS = re.compile(r"[+-]?\d[\d\s'’]*(?:[.,\s'’]\d+)+")
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
 _WHOLE = r"-?(?:0|[1-9][0-9]{0,14})(?:[.,]0+)?|-?[0-9]\.[0-9]+e\+0[0-9]"
-_SPELLINGS = {
-    ".": str.maketrans({"−": "-"}),
-    ",": str.maketrans({"−": "-", ",": ".", ".": ","}),
-}
+_SWAP_MARKS = str.maketrans(",.", ".,")
+
+
+def in_column(row: Place, title: str) -> Place:
+    return lambda at: f"{row(at)}, column {title}"
 
 
 def escape(text: str) -> str:
@@ -33,8 +34,9 @@ def unescape(text: str) -> str:
 
 
 def parse_number(text: str, decimal: str) -> complex | None:
-    """The real or complex number in `text` (1.5, 1+2j, 1 + 2i, (1+2j)), or None."""
-    text = text.translate(_SPELLINGS[decimal])
+    """The real or complex number in `text` (1.5, 1+2j, 1 + 2i, (1+2j), TRUE), or None."""
+    text = {"true": "1", "false": "0"}.get(text.lower(), text)
+    text = (text.translate(_SWAP_MARKS) if decimal == "," else text).replace("−", "-")
     if text.endswith(("i", "i)", "j", "j)")):
         text = re.sub(r"\s*([+-])\s*", r"\1", text).replace("i", "j").replace("+-", "-")
     elif text.startswith("("):
@@ -48,18 +50,14 @@ def parse_number(text: str, decimal: str) -> complex | None:
 def numbers(cells: pd.Series, place: Place, decimal: str = ".") -> np.ndarray:
     """Finite float64 values, or complex128 if any cell is complex."""
     if pd.api.types.is_numeric_dtype(cells):
-        values = cells.to_numpy(complex if cells.dtype.kind == "c" else float, na_value=np.nan)
-        check_finite(values, place)
-        return values
+        return _finite(cells.to_numpy(complex if cells.dtype.kind == "c" else float, na_value=np.nan), place)
     values = np.empty(len(cells), complex)
     for row, cell in enumerate(cells.to_numpy(object, na_value="")):
         text = cell.strip() if isinstance(cell, str) else str(cell).replace(".", decimal)
-        value = parse_number({"true": "1", "false": "0"}.get(text.lower(), text), decimal)
-        if value is None:
+        if (value := parse_number(text, decimal)) is None:
             raise _not_a_number(text, place(row))
         values[row] = value
-    check_finite(values, place)
-    return values if values.imag.any() else values.real
+    return _finite(values if values.imag.any() else values.real, place)
 
 
 def _not_a_number(text: str, place: str) -> Refusal:
@@ -71,19 +69,18 @@ def _not_a_number(text: str, place: str) -> Refusal:
     return Refusal(f"{place}: {text[:40]!r} is not a number", f"correct it, or {GIVE_A_PART}")
 
 
-def check_finite(values: np.ndarray, place: Place) -> None:
-    """Refuse the first value that is missing or infinite."""
+def _finite(values: np.ndarray, place: Place) -> np.ndarray:
     if not (finite := np.isfinite(values)).all():
         at = int(np.argmin(finite))
         problem = "the value is infinite" if np.isinf(values.flat[at]) else "the cell is empty or NaN"
         raise Refusal(f"{place(at)}: {problem}; put a number there or delete the row")
+    return values
 
 
 def check_block(block: np.ndarray, first_row: int, titles: Sequence[str]) -> np.ndarray:
     """Return a block of an array's rows if it is finite."""
     width = len(titles)
-    check_finite(block, lambda at: f"row {first_row + at // width} (from 0), column {titles[at % width]}")
-    return block
+    return _finite(block, lambda at: f"row {first_row + at // width} (from 0), column {titles[at % width]}")
 
 
 def texts(cells: pd.Series) -> pd.Series:

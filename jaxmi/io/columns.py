@@ -3,21 +3,22 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jaxmi.io import cells
 from jaxmi.io.axes import AXIS_NAME, is_axis_column
-from jaxmi.io.guards import MAX_COLUMNS, Refusal, check_size
+from jaxmi.io.guards import MAX_COLUMNS, MAX_VALUES, Refusal, check_size, reading
 from jaxmi.io.rows import RowSource
 from jaxmi.io.table import Table, listing
 
-Column = str | int
-PARTS = ("label", "targets", "group", "ids", "drop", "keep")
-SAMPLE_ROWS = 1000
+SAMPLE_ROWS = 1000  # How many rows are looked at to recognise IDs and wavelengths.
 _UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?id|index|idx|row|row.?(no|num|number)|no\.?|#)|.*[a-z](Id|ID)")
 
@@ -26,17 +27,17 @@ _ID_NAME = re.compile(r"(?i:(.*[\W_])?id|index|idx|row|row.?(no|num|number)|no\.
 class Roles:
     """The columns that the user named, by part. `label` and `group` hold at most one."""
 
-    label: tuple[Column, ...] = ()
-    targets: tuple[Column, ...] = ()
-    group: tuple[Column, ...] = ()
-    ids: tuple[Column, ...] = ()
-    drop: tuple[Column, ...] = ()
-    keep: tuple[Column, ...] = ()
-    in_rows: bool = False  # The user says that each row is a sample, however the numbers look.
+    label: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    group: tuple[str, ...] = ()
+    ids: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    in_rows: bool = False  # Each row is known to be a sample, however the numbers look.
 
-    def mentioned(self) -> list[str]:
-        """Every column named, in any part."""
-        return [str(column) for part in PARTS for column in getattr(self, part)]
+    @property
+    def mentioned(self) -> tuple[str, ...]:
+        return self.label + self.targets + self.group + self.ids + self.drop + self.keep
 
 
 def unknown(kind: str, name: str, known: Sequence[str]) -> Refusal:
@@ -55,43 +56,57 @@ def transposed(what: str) -> Refusal:
     )
 
 
-class Plan:
+@dataclass
+class Columns:
     """`Roles` resolved to positions in one file. Columns with no other part make up `x`."""
 
-    def __init__(self, roles: Roles, names: list[str] | None, width: int, index: Sequence[str] = ()) -> None:
-        check_size(width, MAX_COLUMNS, "columns")
-        self.index = index
-        self.in_rows = roles.in_rows or bool(roles.label or roles.targets)
-        self.named = names is not None
-        self.names = [str(at) for at in range(width)] if names is None else names
-        self.titles = [repr(name) for name in self.names] if self.named else self.names
+    roles: Roles
+    header: list[str] | None
+    width: int
+    index: Sequence[str] = ()  # The columns that were a pandas index.
+    beside: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # Other variables that `roles` names.
+
+    def __post_init__(self) -> None:
+        check_size(self.width, MAX_COLUMNS, "columns")
+        self.names = self.header or [str(at) for at in range(self.width)]
+        self.titles = [repr(name) for name in self.header] if self.header else self.names
         for name, count in Counter(self.names).items():
             if count > 1:
                 raise Refusal(f"{count} columns are called {name!r}; give each its own name")
-        self.label, self.targets, self.group, self.ids, drop, self.keep = (
-            [self._position(str(column)) for column in part]
-            for part in (roles.label, roles.targets, roles.group, roles.ids, roles.drop, roles.keep)
-        )
-        self.text = sorted({*self.label, *self.group, *self.ids})
+        self.text = self.positions(self.roles.label + self.roles.group + self.roles.ids)
+        self.targets = self.positions(self.roles.targets)
         self.side = sorted({*self.text, *self.targets})
-        self.x = sorted(set(range(width)).difference(self.side, drop))
+        self.x = sorted(set(range(self.width)).difference(self.side, self.positions(self.roles.drop)))
+        self.keep = set(self.positions(self.roles.keep))
         if not self.x:
             raise Refusal("no columns are left to measure; check the delimiter, and name fewer in the other parts")
-        self.x_names = [self.names[at] for at in self.x] if self.named else None
+        self.x_names = self.header and [self.names[at] for at in self.x]
         self.x_titles = [self.titles[at] for at in self.x]
 
-    def _position(self, column: str) -> int:
-        width = len(self.names)
-        if self.named:
-            if column not in self.names:
-                raise unknown("column", column, self.names)
-            return self.names.index(column)
-        if not re.fullmatch(r"-?\d+", column) or not -width <= int(column) < width:
-            raise Refusal(
-                f"there is no column {column!r}: the columns have no names, "
-                f"so give a number from 0 to {width - 1}, or -1 for the last"
-            )
-        return int(column) % width
+    def positions(self, keys: Sequence[str]) -> list[int]:
+        return [self._position(key) for key in keys if key not in self.beside]
+
+    def _position(self, key: str) -> int:
+        if key in self.names:
+            return self.names.index(key)
+        if self.header:
+            raise unknown("column", key, self.names)
+        if re.fullmatch(r"-?\d+", key) and -self.width <= int(key) < self.width:
+            return int(key) % self.width
+        remedy = f"give a number from 0 to {self.width - 1}, or -1 for the last"
+        raise Refusal(f"there is no column {key!r}: the columns have no names, so {remedy}")
+
+    def on_disk(self, path: Path, rows: int, fetch: Callable[[int, int], np.ndarray]) -> RowSource:
+        """`x` from a function that reads a slice of its rows, each checked as it is read."""
+        if not rows:
+            raise Refusal("there are no rows of data; add samples, one a row")
+        check_size(rows * len(self.side), MAX_VALUES, "labels, targets, groups and IDs")
+
+        def checked(start: int, stop: int) -> np.ndarray:
+            with reading(path):
+                return cells.check_block(fetch(start, stop), start, self.x_titles)
+
+        return RowSource(checked, (rows, len(self.x)), self.x_names)
 
     def table(
         self,
@@ -101,47 +116,42 @@ class Plan:
         decimal: str = ".",
     ) -> Table:
         """Join `x` to the other parts, whose cells `column` gives by position."""
-        if not len(x):
-            raise Refusal("there are no rows of data; add samples, one a row")
-        self._refuse_identifiers(x[:SAMPLE_ROWS])
+        for at, values in zip(self.x, x[:SAMPLE_ROWS].real.T.astype(float), strict=True):
+            if at not in self.keep:
+                self._check_measurement(at, values)
 
-        def place(at: int) -> cells.Place:
-            return lambda index: f"{row(index)}, column {self.titles[at]}"
+        def part(keys: Sequence[str], convert: Callable[[pd.Series, cells.Place], Any]) -> dict[str, Any]:
+            found = [(self.names[at], self.titles[at], column(at)) for at in self.positions(keys)]
+            found += [(name, repr(name), one) for key in keys for name, one in self.beside.get(key, {}).items()]
+            return {name: convert(one, cells.in_column(row, title)) for name, title, one in found}
 
-        targets = {self.names[at]: cells.numbers(column(at), place(at), decimal) for at in self.targets}
-        ids = {self.names[at]: cells.texts(column(at)) for at in self.ids}
-        labels, groups = (
-            cells.classes(column(part[0]), place(part[0])) if part else None for part in (self.label, self.group)
-        )
+        labels, groups = part(self.roles.label, cells.classes), part(self.roles.group, cells.classes)
+        if len(labels) > 1 or len(groups) > 1:
+            raise Refusal("the labels or groups have several columns; save one class a sample, not one-hot rows")
+        targets = part(self.roles.targets, partial(cells.numbers, decimal=decimal))
+        ids = part(self.roles.ids, lambda one, _: cells.texts(one))
         return Table(
-            x=pd.DataFrame(x, columns=self.x_names, copy=False) if self.named and isinstance(x, np.ndarray) else x,
-            labels=labels,
+            x=pd.DataFrame(x, columns=self.x_names, copy=False) if self.header and isinstance(x, np.ndarray) else x,
+            labels=next(iter(labels.values()), None),
             targets=pd.DataFrame(targets) if targets else None,
-            groups=groups,
+            groups=next(iter(groups.values()), None),
             ids=pd.DataFrame(ids) if ids else None,
         )
 
-    def _refuse_identifiers(self, sample: np.ndarray) -> None:
+    def _check_measurement(self, at: int, values: np.ndarray) -> None:
         """A row number or ID predicts the label of a sorted file, and says nothing about new samples."""
-        for at, values in zip(self.x, sample.real.T.astype(float), strict=True):
-            if at in self.keep:
-                continue
-            name = self.names[at] if self.named and not _UNNAMED.fullmatch(self.names[at]) else None
-            if (
-                not self.in_rows
-                and len(self.x) > 1
-                and (at == self.x[0] or AXIS_NAME.fullmatch(name or ""))
-                and is_axis_column(name, values)
-            ):
-                raise transposed(f"column {self.titles[at]}")
-            if self.names[at] in self.index:
-                kind = "is the saved pandas index"
-            elif _UNNAMED.fullmatch(self.names[at]):
-                kind = "has no name, like a saved pandas index"
-            elif len(values) >= 5 and values[0].is_integer() and (np.diff(values) == 1).all():
-                kind = "counts the rows"
-            elif _ID_NAME.fullmatch(self.names[at]) and len(values) >= 3 and (values == values.round()).all():
-                kind = "looks like an ID"
-            else:
-                continue
-            raise Refusal(f"column {self.titles[at]} {kind}", "name it in `ids` or `drop`, or in `keep` to measure it")
+        name, unnamed = self.names[at], _UNNAMED.fullmatch(self.names[at])
+        could_be_axis = not self.roles.in_rows and len(self.x) > 1 and (at == self.x[0] or AXIS_NAME.fullmatch(name))
+        if could_be_axis and is_axis_column(name if self.header and not unnamed else None, values):
+            raise transposed(f"column {self.titles[at]}")
+        if name in self.index:
+            kind = "is the saved pandas index"
+        elif unnamed:
+            kind = "has no name, like a saved pandas index"
+        elif len(values) >= 5 and values[0].is_integer() and (np.diff(values) == 1).all():
+            kind = "counts the rows"
+        elif _ID_NAME.fullmatch(name) and len(values) >= 3 and (values == values.round()).all():
+            kind = "looks like an ID"
+        else:
+            return
+        raise Refusal(f"column {self.titles[at]} {kind}", "name it in `ids` or `drop`, or in `keep` to measure it")

@@ -1,47 +1,46 @@
 """CSV, TSV and text in columns."""
 
+import codecs
 import csv
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, tee
 from pathlib import Path
+from warnings import catch_warnings
 
 import pandas as pd
+from pandas.errors import DtypeWarning
 
 from jaxmi.io.cells import unescape
 from jaxmi.io.guards import MAX_BYTES, MAX_COLUMNS, MAX_VALUES, Refusal, check_size
-from jaxmi.io.header import Row
-from jaxmi.io.sheet import Layout
+from jaxmi.io.header import Dialect, Row
 
-MAX_LINE = 64 * MAX_COLUMNS
+MAX_LINE = 64 * MAX_COLUMNS  # Characters.
+SNIFFED_LINES = 40
 _DELIMITERS = "\t;|,"
 _QUOTED = re.compile(r'"[^"]*"')
 
 
 class Delimited:
-    """A text file as a `Sheet`. The `csv` module reads the first rows and locates faults; pandas reads the bulk."""
+    """A text file. The `csv` module reads the first rows and locates faults; pandas reads the bulk."""
 
-    def __init__(self, path: Path, layout: Layout, exact: bool = False) -> None:
+    def __init__(self, path: Path, dialect: Dialect, exact: bool = False) -> None:
         check_size(path.stat().st_size, MAX_BYTES, "bytes")
         self.path = path
         self.exact = exact  # Python rounds every number correctly; pandas is far faster and may miss the last digits.
-        self.encoding = layout.encoding
-        self.delimiter = layout.delimiter or self._sniff()
-        self.usual_decimal = "," if self.delimiter == ";" else "."
+        self.encoding = "utf-8-sig" if codecs.lookup(dialect.encoding or "utf-8").name == "utf-8" else dialect.encoding
+        self.delimiter = (dialect.delimiter or "").replace(r"\t", "\t") or self._sniff()
 
     def _lines(self) -> Iterator[str]:
         with self.path.open(encoding=self.encoding) as file:
             while line := file.readline(MAX_LINE + 1):
                 check_size(len(line), MAX_LINE, "characters on a line")
-                if "\0" in line:
-                    raise Refusal("the text holds NUL bytes", "save it as UTF-8, or set `encoding` (such as utf-16-le)")
                 yield line
 
     def _sniff(self) -> str:
         """The delimiter, or a space for columns that only spaces separate."""
-        text = "".join(islice((line for line in self._lines() if line.strip(_DELIMITERS + " \n")), 40))
+        text = "".join(islice((line for line in self._lines() if line.strip(_DELIMITERS + " \n")), SNIFFED_LINES))
         lines = _QUOTED.sub("text", text).splitlines()
         sniffer = csv.Sniffer()
         sniffer.preferred = list(_DELIMITERS)
@@ -52,34 +51,26 @@ class Delimited:
                 return sniffer.sniff("\n".join(sample), _DELIMITERS).delimiter
         return " "
 
-    def rows(self) -> Iterator[Row]:
-        raw: list[str] = []
-
-        def recorded() -> Iterator[str]:
-            for text in self._lines():
-                raw.append(text)
-                yield text.replace("\t", " ").strip(" \n") + "\n" if self.delimiter == " " else text
-
-        line = 1
+    def __iter__(self) -> Iterator[Row]:
+        """The rows that are not blank, with padding stripped from their cells."""
+        lines, raw = tee(text.expandtabs(1).strip() + "\n" if self.delimiter == " " else text for text in self._lines())
+        reader, line = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True), 1
         try:
-            for cells in csv.reader(recorded(), delimiter=self.delimiter, skipinitialspace=True):
-                text = "".join(raw)
-                if len(raw) > 1 and text.count('"') % 2:
+            for cells in reader:
+                text = "".join(islice(raw, reader.line_num + 1 - line))
+                if reader.line_num > line and text.count('"') % 2:
                     raise csv.Error
                 if any(cleaned := [_clean(cell) for cell in cells]):
                     yield Row(line, cleaned, quoted=not _QUOTED.sub("", text).strip(self.delimiter + " \n"))
-                line += len(raw)
-                raw.clear()
+                line = reader.line_num + 1
         except csv.Error:
             raise Refusal(f"line {line} has a quote that never closes, or an enormous cell; correct it") from None
 
     def frame(self, line: int, width: int, text: Sequence[int], decimal: str) -> pd.DataFrame:
+        """The rows from `line` on, with empty cells missing and the columns `text` not parsed."""
         if self.path.stat().st_size * width > MAX_VALUES:
-            with self.path.open("rb") as raw:
-                lines = sum(block.count(b"\n") or block.count(b"\r") for block in iter(lambda: raw.read(2**20), b""))
-            check_size(lines * width, MAX_VALUES, "cells")
-        with self.path.open(encoding=self.encoding) as file, warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            check_size(sum(1 for _ in self._lines()) * width, MAX_VALUES, "cells")
+        with self.path.open(encoding=self.encoding) as file, catch_warnings(action="ignore", category=DtypeWarning):
             for _ in range(line - 1):
                 file.readline()
             frame = pd.read_csv(
@@ -95,9 +86,8 @@ class Delimited:
                 skipinitialspace=True,
             )
         for at in frame.select_dtypes(exclude=["number", "bool"]):
-            cells = frame[at].tolist()
-            cleaned = {cell: _clean(cell) or None for cell in set(cells) if isinstance(cell, str)}
-            frame[at] = pd.Series(map(cleaned.get, cells, cells), dtype=object)
+            cleaned = [_clean(cell) or None if isinstance(cell, str) else cell for cell in frame[at].tolist()]
+            frame[at] = pd.Series(cleaned, dtype=object)
         return frame.dropna(how="all", ignore_index=True)
 
 

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
@@ -13,47 +13,31 @@ import pandas as pd
 from jaxmi.io.columns import unknown
 from jaxmi.io.guards import MAX_EXCEL_BYTES, MAX_EXCEL_CELLS, Refusal, check_size, check_zip, require
 from jaxmi.io.header import Row
-from jaxmi.io.sheet import Layout
 from jaxmi.io.table import listing
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 2**20, 2**14, 2**15 - 1
 
 
-class Worksheet:
-    """One sheet of a workbook as a `Sheet`. Formulas give the values that were saved with them."""
-
-    usual_decimal = "."
-
-    def __init__(self, path: Path, layout: Layout) -> None:
-        openpyxl = require("openpyxl", "excel")
-        check_zip(path, MAX_EXCEL_BYTES)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="openpyxl")  # About styles and extensions that it skips.
-            with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-                rows = list(_rows(_choose(book.worksheets, layout.sheet)))
-        width = max((len(row.cells) for row in rows), default=0)
-        check_size(len(rows) * width, MAX_EXCEL_CELLS, "cells")
-        self._rows = [row._replace(cells=row.cells + [""] * (width - len(row.cells))) for row in rows]
-
-    def rows(self) -> Iterator[Row]:
-        return iter(self._rows)
-
-    def frame(self, line: int, width: int, text: Sequence[int], decimal: str) -> pd.DataFrame:
-        return pd.DataFrame(
-            [[cell or None for cell in row.cells] for row in self._rows if row.line >= line], dtype=object
-        )
+def load_sheet(path: Path, name: str | None) -> list[Row]:
+    """The rows of one sheet, all of one width. Formulas give the values that were saved with them."""
+    openpyxl = require("openpyxl", "excel")
+    check_zip(path, MAX_EXCEL_BYTES)
+    quiet = warnings.catch_warnings(action="ignore")  # About styles and extensions that openpyxl skips.
+    with quiet, closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+        rows = list(_rows(_choose(book, name)))
+    width = max((len(row.cells) for row in rows), default=0)
+    check_size(len(rows) * width, MAX_EXCEL_CELLS, "cells")
+    return [row._replace(cells=row.cells + [""] * (width - len(row.cells))) for row in rows]
 
 
-def _choose(sheets: list[Any], name: str | None) -> Any:
-    if name is None:
-        filled = [sheet for sheet in sheets if sheet.sheet_state == "visible" and any(_rows(sheet))]
-        if len(filled) > 1:
-            raise Refusal(f"several sheets hold data ({listing(sheet.title for sheet in filled)})", "set `sheet`")
-        return (filled or sheets)[0]
-    titles = [sheet.title for sheet in sheets]
-    if name not in titles:
-        raise unknown("sheet", name, titles)
-    return sheets[titles.index(name)]
+def _choose(book: Any, name: str | None) -> Any:
+    if name is not None and name not in book:
+        raise unknown("sheet", name, book.sheetnames)
+    visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
+    filled = [book[name]] if name else [sheet for sheet in visible if any(_rows(sheet))]
+    if len(filled) > 1:
+        raise Refusal(f"several sheets hold data ({listing(sheet.title for sheet in filled)})", "set `sheet`")
+    return (filled or book.worksheets)[0]
 
 
 def _rows(sheet: Any) -> Iterator[Row]:
@@ -91,15 +75,10 @@ def write_excel(path: Path, frames: Iterable[pd.DataFrame]) -> None:
         cell.quotePrefix = True
         return cell
 
-    count = 1
+    rows = (chain([] if at else [frame.columns], frame.itertuples(False, None)) for at, frame in enumerate(frames))
     with closing(sheet):
-        for batch, frame in enumerate(frames):
-            count += len(frame)
-            if count > SHEET_ROWS or frame.shape[1] > SHEET_COLUMNS:
-                raise ValueError(
-                    f"an Excel sheet holds {SHEET_ROWS:,} rows and {SHEET_COLUMNS:,} columns; "
-                    "write .csv or .parquet instead"
-                )
-            for row in chain([] if batch else [frame.columns], frame.itertuples(index=False, name=None)):
-                sheet.append([typed(value) for value in row])
+        for line, row in enumerate(chain.from_iterable(rows), 1):
+            if line > SHEET_ROWS or len(row) > SHEET_COLUMNS:
+                raise ValueError(f"Excel holds {SHEET_ROWS:,} rows by {SHEET_COLUMNS:,} columns; write .csv instead")
+            sheet.append([typed(value) for value in row])
     book.save(path)

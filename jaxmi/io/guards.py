@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
+from PIL.Image import DecompressionBombError
+
 from jaxmi.errors import InputError, literal
 
 MAX_BYTES = 2**31
@@ -35,6 +37,8 @@ def reading(path: Path) -> Iterator[None]:
     except UnicodeError:
         remedy = "save it as UTF-8, or set `encoding` (such as cp1252 or utf-16)"
         raise InputError(f"{name}: the text is in another encoding; {remedy}") from None
+    except DecompressionBombError:
+        raise InputError(f"{name}: the image has more pixels than Pillow allows; crop or shrink it") from None
     except (InputError, FileNotFoundError, PermissionError, ImportError, MemoryError):
         raise
     except Exception as error:

@@ -1,7 +1,9 @@
 """Where the table starts in a sheet of text, and how it writes numbers."""
 
+import codecs
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from statistics import median_high, median_low
 from typing import NamedTuple
 
@@ -10,6 +12,31 @@ import numpy as np
 from jaxmi.io.axes import is_axis_row, is_ordered
 from jaxmi.io.cells import MISSING, parse_number
 from jaxmi.io.guards import Refusal
+
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_AS_WRITTEN = re.compile(r"-?\d\.\d{16}e[+-]\d+(.*j)?")  # An entry from `write_arrays`, which quotes names.
+_COMPARED_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What the user says about a sheet. None leaves a point to be worked out."""
+
+    header: bool | None = None
+    decimal: str | None = None
+    delimiter: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise Refusal(f"{self.decimal!r} is no decimal mark", "set `decimal` to '.' or ','")
+        if self.delimiter not in (None, r"\t") and len(str(self.delimiter)) != 1:
+            raise Refusal(f"{self.delimiter!r} is no delimiter", "set `delimiter` to one character")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise Refusal(f"unknown encoding {self.encoding!r}", "set `encoding` to one such as cp1252") from None
 
 
 class Row(NamedTuple):
@@ -42,16 +69,13 @@ def find_header(head: list[Row], header: bool | None, mentioned: Collection[str]
     has_header = _is_header(first, below, mentioned) if header is None else header
     # A row of another width just above the data is a broken header or sample as likely as it is a title.
     if above and not has_header:
-        raise Refusal(
-            f"line {above[-1].line} has {above[-1].extent} cells but line {first.line} has {first.extent}; "
-            "give it one for each column, or delete it if it is a title"
-        )
+        problem = f"line {above[-1].line} has {above[-1].extent} cells but line {first.line} has {first.extent}"
+        raise Refusal(problem, "give it one for each column, or delete it if it is a title")
     return (first, below) if has_header else (None, [first, *below])
 
 
 def _value(cell: str) -> complex | None:
-    value = parse_number(cell, "," if "," in cell else ".")
-    return {"true": 1, "false": 0}.get(cell.lower()) if value is None else value
+    return parse_number(cell, "," if "," in cell else ".")
 
 
 def _is_header(first: Row, below: list[Row], mentioned: Collection[str]) -> bool:
@@ -60,17 +84,19 @@ def _is_header(first: Row, below: list[Row], mentioned: Collection[str]) -> bool
         return True
     if first.quoted and not all(row.quoted for row in below):
         return True
+    if not first.quoted and all(map(_AS_WRITTEN.fullmatch, first.cells)):
+        return False
     width = len(first.cells)
-    rows = [[_value(cell) for cell in (row.cells + [""] * width)[:width]] for row in [first, *below[:30]]]
-    top, *rest = np.array(rows, dtype=complex)
-    body = np.array(rest).reshape(-1, width)
+    rows = [[_value(cell) for cell in (row.cells + [""] * width)[:width]] for row in [first, *below[:_COMPARED_ROWS]]]
+    values = np.array(rows, dtype=complex).real
+    top, body = values[0], values[1:]
     numeric = 2 * np.isfinite(body).sum(axis=0) >= len(body)
     words = numeric & np.isnan(top) & [cell.lower() not in MISSING for cell in first.cells]
     digits = numeric & np.isfinite(top)
     if words.sum() > digits.sum() or not digits.any():
         return True
-    axis = is_axis_row(top[digits].real, body[:, digits].real)
-    if axis or (words.any() and is_ordered(top[digits].real) and digits.sum() >= 3):
+    axis = is_axis_row(top[digits], body[:, digits])
+    if axis or (words.any() and is_ordered(top[digits]) and digits.sum() >= 3):
         return True
     if axis is False and not words.any():
         return False
@@ -78,20 +104,15 @@ def _is_header(first: Row, below: list[Row], mentioned: Collection[str]) -> bool
 
 
 def find_decimal(rows: list[Row], positions: Sequence[int], usual: str) -> str:
-    """The decimal mark in the columns at `positions`. Only a mark in `usual` is trusted in a number like 1,234."""
-    marked = [
-        (row.line, cell, "," if "," in cell else ".")
-        for row in rows
-        for cell in (row.cells[at] for at in positions if at < len(row.cells))
-        if "," in cell or "." in cell
-    ]
-    unclear = None
-    for line, cell, mark in marked:
-        if parse_number(cell, mark) is None:
-            continue
-        if mark in usual or not re.fullmatch(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", cell):
-            return mark
-        unclear = unclear or f"line {line}: {cell!r} could have a decimal mark or a thousands separator"
+    """The decimal mark in the columns at `positions`. Only the `usual` one is trusted in a number like 1,234."""
+    numbers = ((row.line, cell) for row in rows for at in positions for cell in row.cells[at : at + 1])
+    unclear = []
+    for line, cell in numbers:
+        mark = "," if "," in cell else "."
+        if mark in cell and _value(cell) is not None:
+            if mark == usual or not _THOUSANDS.fullmatch(cell):
+                return mark
+            unclear.append(f"line {line}: {cell!r} could have a decimal mark or a thousands separator")
     if unclear:
-        raise Refusal(unclear, "set `decimal` to that mark, or remove the separators")
+        raise Refusal(unclear[0], "set `decimal` to that mark, or remove the separators")
     return "."

@@ -1,7 +1,5 @@
 """A folder of images, cut into grey patches."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -21,31 +19,16 @@ def read_images(folder: Path, patch: int) -> Table:
     names = sorted(name.as_posix() for name in found if not any(part.startswith(".") for part in name.parts))
     if not names:
         raise Refusal(f"the folder holds no images; add files ending in {', '.join(SUFFIXES)}")
-    counts, pixels = [], 0
+    patches, pixels = [], 0
     for name in names:
-        with _opened(folder / name) as image:
-            width, height = image.size
-            if min(width, height) < patch:
-                raise Refusal(f"{width} x {height} pixels is smaller than a patch", "remove it, or lower `patch`")
-            pixels += width * height
-            check_size(pixels, MAX_VALUES, "pixels in the folder")
-            counts.append((width // patch) * (height // patch))
-    x = np.empty((sum(counts), patch * patch), np.float32)
-    for name, rows in zip(names, np.split(x, np.cumsum(counts)[:-1]), strict=True):
-        with _opened(folder / name) as image:
-            grey = _grey(ImageOps.exif_transpose(image))
-        rows[:] = np.lib.stride_tricks.sliding_window_view(grey, (patch, patch))[::patch, ::patch].reshape(rows.shape)
-    return Table(x, groups=np.repeat(np.array(names, dtype=object), counts), image_shape=(patch, patch))
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    with reading(path):
-        try:
-            with Image.open(path, formats=_FORMATS) as image:
-                yield image
-        except Image.DecompressionBombError:
-            raise Refusal("the image has more pixels than Pillow allows; crop or shrink it") from None
+        with reading(folder / name), Image.open(folder / name, formats=_FORMATS) as image:
+            if min(image.size) < patch:
+                raise Refusal(f"{image.width} x {image.height} pixels is smaller than a patch", "lower `patch`")
+            check_size(pixels := pixels + image.width * image.height, MAX_VALUES, "pixels in the folder")
+            windows = np.lib.stride_tricks.sliding_window_view(_grey(ImageOps.exif_transpose(image)), (patch, patch))
+        patches.append(windows[::patch, ::patch].reshape(-1, patch * patch))
+    groups = np.repeat(np.array(names, dtype=object), list(map(len, patches)))
+    return Table(np.concatenate(patches), groups=groups, image_shape=(patch, patch))
 
 
 def _grey(image: Image.Image) -> np.ndarray:

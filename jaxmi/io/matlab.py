@@ -5,13 +5,13 @@ import struct
 import zlib
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from jaxmi.io.guards import MAX_BYTES, MAX_VALUES, check_size, require
 
-_COMPRESSED = 15
+_HEADER_BYTES, _COMPRESSED, _HDF5 = 128, 15, 2  # From MathWorks' MAT-file format. Version 4 is numbered 0.
 _NUMERIC_CLASSES = ("double", "single", "logical", "int", "uint")
 
 
@@ -21,36 +21,26 @@ def load_mat(path: Path) -> dict[str, np.ndarray | None]:
 
     with path.open("rb") as file:
         version, _ = matlab.matfile_version(file)
-        if version == 2:
+        if version == _HDF5:
             return _load_hdf5(path)
-        check_size(_unpacked_bytes(path) if version == 1 else path.stat().st_size, MAX_BYTES, "unpacked bytes")
+        check_size(path.stat().st_size, MAX_BYTES, "bytes")
         # SciPy cannot list an object (a string, table or datetime), and calls each "None", so it gets them singly.
-        streams = [stream for _, stream in matlab.varmats_from_mat(file)] if version == 1 else [file]
+        streams = [stream for _, stream in matlab.varmats_from_mat(file)] if version else [file]
+        check_size(sum(map(_unpacked_bytes, streams)) if version else 0, MAX_BYTES, "unpacked bytes")
         values = 0
-        variables = {}
         for stream in streams:
             with suppress(TypeError):
                 values += sum(math.prod(map(int, shape)) for _, shape, _ in matlab.whosmat(stream))
-            check_size(values, MAX_VALUES, "values")
-            for name, value in matlab.loadmat(stream).items():
-                if not name.startswith("__"):
-                    variables[value["s0"].item().decode() if name == "None" else name] = _plain(value)
-    return variables
+        check_size(values, MAX_VALUES, "values")
+        loaded = [item for stream in streams for item in matlab.loadmat(stream).items() if not item[0].startswith("__")]
+    return {value["s0"].item().decode() if name == "None" else name: _plain(value) for name, value in loaded}
 
 
-def _unpacked_bytes(path: Path) -> int:
-    """Add up the sizes that a v5 file's variables state, inflating only the first bytes of each."""
-    total = 0
-    with path.open("rb") as file:
-        tag = struct.Struct("<II" if file.read(128).endswith(b"IM") else ">II")
-        while raw := file.read(tag.size):
-            kind, size = tag.unpack(raw)
-            end = file.tell() + size
-            if kind == _COMPRESSED:
-                _, size = tag.unpack(zlib.decompressobj().decompress(file.read(4096), tag.size))
-            total += size
-            file.seek(end)
-    return total
+def _unpacked_bytes(stream: IO[bytes]) -> int:
+    """The size that a v5 file of one variable states, inflating only its first bytes."""
+    tag = struct.Struct("<II" if stream.read(_HEADER_BYTES).endswith(b"IM") else ">II")
+    kind, size = tag.unpack(stream.read(tag.size))
+    return tag.unpack(zlib.decompressobj().decompress(stream.read(), tag.size))[1] if kind == _COMPRESSED else size
 
 
 def _plain(value: Any) -> np.ndarray | None:

@@ -4,57 +4,37 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 import numpy as np
 import pandas as pd
 
 from jaxmi.io.axes import is_cube
-from jaxmi.io.cells import check_block
-from jaxmi.io.columns import Plan, Roles
-from jaxmi.io.guards import MAX_BYTES, MAX_VALUES, Refusal, check_size, reading
-from jaxmi.io.rows import LazyRows, block_rows
+from jaxmi.io.columns import Columns, Roles
+from jaxmi.io.guards import MAX_BYTES, MAX_VALUES, Refusal, check_size
+from jaxmi.io.rows import block_rows
 from jaxmi.io.table import Table
 
 NUMERIC = "biufc"
 CUBE_ROWS = 16  # The fewest that show whether neighbours are alike.
 
 
-class Header(NamedTuple):
-    """What a .npy file says of its array."""
-
-    shape: tuple[int, ...]
-    fortran: bool
-    dtype: np.dtype
-    offset: int
-
-
-def read_header(file: IO[bytes], size: int) -> Header:
-    """Read the header of a file of `size` bytes, and check that the array is all there."""
+def read_header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """The shape, Fortran order and dtype of the array in a file of `size` bytes, which must hold all of it."""
     version = np.lib.format.read_magic(file)
     parse = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
-    header = Header(*parse(file), file.tell())
-    needed = header.offset + math.prod(header.shape) * header.dtype.itemsize
-    if size < needed and not header.dtype.hasobject:
-        raise Refusal(
-            f"truncated: an array of shape {header.shape} needs {needed:,} bytes, not {size:,}; save it again"
-        )
-    return header
-
-
-def _header(path: Path) -> Header:
-    with path.open("rb") as file:
-        header = read_header(file, path.stat().st_size)
-    if header.dtype.hasobject:
-        raise Refusal("the array holds pickled objects, which are never loaded; save it with a numeric dtype")
-    return header
+    shape, fortran, dtype = parse(file)
+    if size < file.tell() + math.prod(shape) * dtype.itemsize and not dtype.hasobject:
+        raise Refusal(f"truncated: {size:,} bytes cannot hold an array of shape {shape}; save it again")
+    return shape, fortran, dtype
 
 
 def load_npy(path: Path) -> np.ndarray:
     """The whole array."""
-    check_size(math.prod(_header(path).shape), MAX_VALUES, "values")
     check_size(path.stat().st_size, MAX_BYTES, "bytes")
-    return np.load(path, allow_pickle=False)
+    array = np.load(path, mmap_mode="r")
+    check_size(array.size, MAX_VALUES, "values")
+    return np.array(array)
 
 
 def names_path(path: Path) -> Path:
@@ -69,15 +49,15 @@ def load_names(path: Path) -> np.ndarray | None:
 
 def column_names(names: np.ndarray | None, width: int) -> list[str] | None:
     """Check saved names against the array that they belong to."""
-    if names is None:
-        return None
-    if names.size != width:
+    if names is not None and names.size != width:
         raise Refusal(f"{names.size} column names are saved for {width} columns; correct or remove the names")
-    return [str(name) for name in names.ravel()]
+    return None if names is None else [str(name) for name in names.ravel()]
 
 
 def row_width(shape: tuple[int, ...], dtype: np.dtype) -> int:
     """The number of values in each sample of an array whose first axis runs over samples."""
+    if dtype.hasobject:
+        raise Refusal("the array holds pickled objects, which are never loaded; save it with a numeric dtype")
     if dtype.kind not in NUMERIC or not shape or 0 in shape:
         raise Refusal(f"the array has shape {shape} and dtype {dtype}; save numbers, one sample a row")
     return math.prod(shape[1:])
@@ -97,43 +77,29 @@ def with_image_shape(table: Table, shape: tuple[int, ...], in_rows: bool) -> Tab
 def read_npy(path: Path, roles: Roles) -> Table:
     """Read the labels, targets, groups and IDs whole, and leave `x` on disk."""
     path = path.absolute()
-    header = _header(path)
-    width = row_width(header.shape, header.dtype)
-    plan = Plan(roles, column_names(load_names(path), width), width)
-    rows, step = header.shape[0], block_rows(width)
-    check_size(rows * len(plan.side), MAX_VALUES, "labels, targets, groups and IDs")
-
-    def block(start: int, stop: int, columns: list[int]) -> np.ndarray:
-        out = np.empty((stop - start, len(columns)), header.dtype.newbyteorder("="))
-        for at in range(start, stop if columns else start, step):
-            out[at - start : at - start + step] = _read_rows(path, header, at, min(at + step, stop), columns)
-        return out
-
-    def fetch(start: int, stop: int) -> np.ndarray:
-        with reading(path):
-            return check_block(block(start, stop, plan.x), start, plan.x_titles)
-
-    side = block(0, rows, plan.side)
-    table = plan.table(
-        LazyRows(fetch, (rows, len(plan.x)), plan.x_names), lambda at: pd.Series(side[:, plan.side.index(at)])
-    )
-    return with_image_shape(table, header.shape, roles.in_rows)
-
-
-def _read_rows(path: Path, header: Header, start: int, stop: int, columns: list[int]) -> np.ndarray:
-    """Map only the bytes needed, and unmap them with the result, so that address space stays bounded too."""
-    rows, *sample = header.shape
-    width = math.prod(sample)
     with path.open("rb") as file:
+        (shape, fortran, dtype), offset = read_header(file, path.stat().st_size), file.tell()
+    width = row_width(shape, dtype)
+    columns = Columns(roles, column_names(load_names(path), width), width)
 
-        def mapped(first: int, *shape: int) -> np.ndarray:
-            return np.memmap(file, header.dtype, "r", header.offset + first * header.dtype.itemsize, shape)
+    def mapped(first: int, count: int) -> np.ndarray:
+        """Only the values needed, so that address space stays bounded too."""
+        return np.memmap(path, dtype, "r", offset + first * dtype.itemsize, count)
 
-        if header.fortran:
-            stored = np.arange(width).reshape(sample, order="F").ravel()[columns]
-            return np.array([mapped(int(column) * rows + start, stop - start).copy() for column in stored]).T
-        block = mapped(start * width, stop - start, width)
-        return block if len(columns) == width else block.take(columns, axis=1)
+    def fetch(start: int, stop: int, wanted: list[int] = columns.x) -> np.ndarray:
+        rows = np.empty((stop - start, len(wanted)), dtype.newbyteorder("="))
+        if fortran:
+            for at, stored in enumerate(np.arange(width).reshape(shape[1:], order="F").ravel()[wanted]):
+                rows[:, at] = mapped(int(stored) * shape[0] + start, len(rows))
+        elif wanted:
+            for at in range(0, len(rows), block_rows(width)):
+                block = rows[at : at + block_rows(width)]
+                whole = mapped((start + at) * width, len(block) * width).reshape(-1, width)
+                block[:] = whole if len(wanted) == width else whole.take(wanted, axis=1)
+        return rows
+
+    x, side = columns.on_disk(path, shape[0], fetch), pd.DataFrame(fetch(0, shape[0], columns.side), None, columns.side)
+    return with_image_shape(columns.table(x, lambda at: side[at]), shape, roles.in_rows)
 
 
 def write_npy(path: Path, frames: Iterable[pd.DataFrame]) -> None:
@@ -143,8 +109,7 @@ def write_npy(path: Path, frames: Iterable[pd.DataFrame]) -> None:
         for frame in frames:
             if text := [name for name, kind in frame.dtypes.items() if kind.kind not in NUMERIC]:
                 raise ValueError(f"a .npy file cannot hold the text in column {text[0]!r}; write .csv or .parquet")
-            if dtype is None:
-                dtype = np.result_type(np.float32, *frame.dtypes)
+            dtype = np.result_type(np.float32, *frame.dtypes) if dtype is None else dtype
             rows += len(frame)
             file.seek(0)
             header = {"descr": dtype.str, "fortran_order": False, "shape": (rows, frame.shape[1])}

@@ -1,5 +1,6 @@
 """Parquet files, streamed."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from jaxmi.io.axes import AXIS_NAME
-from jaxmi.io.cells import GIVE_A_PART, check_block
-from jaxmi.io.columns import Plan, Roles, transposed
-from jaxmi.io.guards import MAX_VALUES, Refusal, check_size, reading, require
-from jaxmi.io.rows import LazyRows, block_rows
+from jaxmi.io.cells import GIVE_A_PART
+from jaxmi.io.columns import Columns, Roles, transposed
+from jaxmi.io.guards import Refusal, require
+from jaxmi.io.rows import block_rows
 from jaxmi.io.table import Table
 
 SUFFIXES = (".parquet", ".pq")
+_NUMBER_TYPE = re.compile(r"u?int\d+|(half)?float|double|bool|decimal.*")
 
 
 def is_parquet(path: Path) -> bool:
@@ -25,55 +27,46 @@ def is_parquet(path: Path) -> bool:
 
 def read_parquet(path: Path, roles: Roles) -> Table:
     """Read the labels, targets, groups and IDs whole, and leave `x` on disk. Folders such as `site=A` are columns."""
-    types = require("pyarrow", "parquet").types
     dataset = require("pyarrow.dataset", "parquet").dataset(path.absolute(), format="parquet", partitioning="hive")
     schema, files = dataset.schema, list(dataset.get_fragments())
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    plan = Plan(roles, schema.names, len(schema), index)
-    for saved in index:  # An evenly spaced index is saved as a description, not as a column.
-        if isinstance(saved, dict) and AXIS_NAME.fullmatch(str(saved["name"])) and not plan.in_rows:
+    columns = Columns(roles, schema.names, len(schema), (schema.pandas_metadata or {}).get("index_columns", []))
+    for saved in columns.index:  # An evenly spaced index is saved as a description, not as a column.
+        if isinstance(saved, dict) and AXIS_NAME.fullmatch(str(saved["name"])) and not roles.in_rows:
             raise transposed(f"the index {saved['name']!r}")
-    for field in map(schema.field, plan.x):
-        if not any(
-            is_a(field.type) for is_a in (types.is_floating, types.is_integer, types.is_boolean, types.is_decimal)
-        ):
+    for field in map(schema.field, columns.x):
+        if not _NUMBER_TYPE.fullmatch(str(field.type)):
             raise Refusal(f"column {field.name!r} holds {field.type}, not numbers", GIVE_A_PART)
     for file in files:
         if odd := set(file.physical_schema.names) ^ set(files[0].physical_schema.names):
-            raise Refusal(f"only one of {file.path} and {files[0].path} has column {min(odd)!r}; give the files alike")
-    groups = [(file, group) for file in files for group in file.row_groups]
-    rows = sum(group.num_rows for _, group in groups)
-    check_size(rows * len(plan.side), MAX_VALUES, "labels, targets, groups and IDs")
-    side = dataset.to_table([plan.names[at] for at in plan.side])
-    x = LazyRows(_Cursor(path, plan, groups).fetch, (rows, len(plan.x)), plan.x_names)
-    return plan.table(x, lambda at: side[plan.names[at]].to_pandas(integer_object_nulls=True))
+            raise Refusal(f"only one of {file.path} and {files[0].path} has column {min(odd)!r}; add or remove it")
+    cursor = _Cursor([(file, group) for file in files for group in file.row_groups], columns.x_names or [])
+    x = columns.on_disk(path, int(cursor.group_starts[-1]), cursor.fetch)
+    side = dataset.to_table([schema.names[at] for at in columns.side])
+    return columns.table(x, lambda at: side[columns.names[at]].to_pandas(integer_object_nulls=True))
 
 
 class _Cursor:
     """Holds one batch and goes on from it, so that a pass decodes each row once whatever the size of a row group."""
 
-    def __init__(self, path: Path, plan: Plan, groups: list[tuple[Any, Any]]) -> None:
-        self.path, self.plan, self.groups = path, plan, groups
+    def __init__(self, groups: list[tuple[Any, Any]], names: list[str]) -> None:
+        self.groups, self.names = groups, names
         self.group_starts = np.cumsum([0, *(group.num_rows for _, group in groups)])
-        self.batches: Iterator[np.ndarray] = iter(())
-        self.batch = np.empty((0, len(plan.x)))
-        self.start = np.iinfo(np.int64).max
+        self._seek(0)
+
+    def _seek(self, group: int) -> None:
+        self.batches = _batches(self.groups[group:], self.names)
+        self.start, self.batch = int(self.group_starts[group]), np.empty((0, len(self.names)))
 
     def fetch(self, start: int, stop: int) -> np.ndarray:
-        rows = np.empty((stop - start, len(self.plan.x)))
-        with reading(self.path):
-            group = int(np.searchsorted(self.group_starts, start, side="right")) - 1
-            if start < self.start or self.group_starts[group] > self.start + len(self.batch):
-                self.batches = _batches(self.groups[group:], [self.plan.names[at] for at in self.plan.x])
-                self.start, self.batch = int(self.group_starts[group]), self.batch[:0]
-            at = start
-            while at < stop:
-                while at >= self.start + len(self.batch):
-                    self.start, self.batch = self.start + len(self.batch), next(self.batches)
-                piece = self.batch[at - self.start : stop - self.start]
-                rows[at - start : at - start + len(piece)] = piece
-                at += len(piece)
-            return check_block(rows, start, self.plan.x_titles)
+        group = int(np.searchsorted(self.group_starts, start, side="right")) - 1
+        if start < self.start or self.group_starts[group] > self.start + len(self.batch):
+            self._seek(group)
+        pieces = []
+        while True:
+            pieces.append(self.batch[max(start - self.start, 0) : stop - self.start].copy())
+            if stop <= self.start + len(self.batch):
+                return np.concatenate(pieces)
+            self.start, self.batch = self.start + len(self.batch), next(self.batches)
 
 
 def _batches(groups: list[tuple[Any, Any]], names: list[str]) -> Iterator[np.ndarray]:

@@ -1,25 +1,27 @@
 """One way in for every format."""
 
-import codecs
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from pandas.api.types import is_list_like
 
-from jaxmi.errors import InputError, literal
-from jaxmi.io.columns import Column, Roles
+from jaxmi.io.columns import Roles
 from jaxmi.io.delimited import Delimited
-from jaxmi.io.excel import Worksheet
+from jaxmi.io.excel import load_sheet
 from jaxmi.io.guards import Refusal, reading
+from jaxmi.io.header import Dialect
 from jaxmi.io.images import read_images
 from jaxmi.io.no_data import without_no_data
 from jaxmi.io.npy import read_npy
 from jaxmi.io.parquet import is_parquet, read_parquet
-from jaxmi.io.sheet import Layout, read_sheet
+from jaxmi.io.sheet import read_sheet
 from jaxmi.io.table import Table
 from jaxmi.io.variables import read_variables
 
+Column = str | int
 Columns = Column | Iterable[Column]
 
 
@@ -70,16 +72,17 @@ def read(
     """
     path = Path(path)
     path.stat()
-    if layout not in (None, "rows"):
-        raise InputError(f"`layout` must be rows, not {literal(repr(layout))}")
-    roles = Roles(*map(_several, (label, targets, group, ids, drop, keep)), in_rows=layout == "rows")
+    in_rows = layout == "rows" or label is not None or bool(_keys(targets))
+    roles = Roles(_keys(label), _keys(targets), _keys(group), _keys(ids), _keys(drop), _keys(keep), in_rows)
     with reading(path):
-        table = _read(path, roles, checked_layout(header, decimal, delimiter, encoding, sheet), variable, patch)
+        if layout not in (None, "rows"):
+            raise Refusal(f"unknown layout {layout!r}", "set `layout` to rows")
+        table = _read(path, roles, Dialect(header, decimal, delimiter, encoding, sheet), variable, patch)
         codes = np.ravel([] if no_data is None else no_data).astype(float)
         return without_no_data(table, codes) if codes.size else table
 
 
-def _read(path: Path, roles: Roles, layout: Layout, variable: str | None, patch: int | None) -> Table:
+def _read(path: Path, roles: Roles, dialect: Dialect, variable: str | None, patch: int | None) -> Table:
     if (patch is None or path.is_file()) and is_parquet(path):
         return read_parquet(path, roles)
     if path.is_dir():
@@ -87,14 +90,14 @@ def _read(path: Path, roles: Roles, layout: Layout, variable: str | None, patch:
             raise Refusal(
                 "this is a folder", "set `patch` to the side of the patches to cut from its images, such as 8"
             )
-        if roles.mentioned():
-            raise Refusal(f"image patches have no column {roles.mentioned()[0]!r}", "give only `patch`")
+        if roles.mentioned:
+            raise Refusal(f"image patches have no column {roles.mentioned[0]!r}", "give only `patch`")
         return read_images(path, patch)
     match path.suffix.lower():
         case ".csv" | ".tsv" | ".txt":
-            return read_sheet(Delimited(path, layout), roles, layout)
+            return read_sheet(Delimited(path, dialect), roles, dialect)
         case ".xlsx":
-            return read_sheet(Worksheet(path, layout), roles, layout)
+            return read_sheet(load_sheet(path, dialect.sheet), roles, dialect)
         case ".npy":
             return read_npy(path, roles)
         case ".npz" | ".mat":
@@ -102,23 +105,5 @@ def _read(path: Path, roles: Roles, layout: Layout, variable: str | None, patch:
     raise Refusal("unknown format; give .csv, .tsv, .txt, .xlsx, .parquet, .npy, .npz, .mat or a folder of images")
 
 
-def _several(columns: Columns | None) -> tuple[Column, ...]:
-    if columns is None:
-        return ()
-    return tuple(columns) if isinstance(columns, Iterable) and not isinstance(columns, str) else (columns,)
-
-
-def checked_layout(
-    header: bool | None, decimal: str | None, delimiter: str | None, encoding: str | None, sheet: str | None = None
-) -> Layout:
-    """Check the options for text files."""
-    if decimal not in (None, ".", ","):
-        raise InputError(f"`decimal` must be '.' or ',', not {literal(repr(decimal))}")
-    delimiter = "\t" if delimiter == r"\t" else delimiter
-    if delimiter is not None and len(delimiter) != 1:
-        raise InputError(f"`delimiter` must be one character, not {literal(repr(delimiter))}")
-    try:
-        codec = codecs.lookup(encoding or "utf-8").name
-    except LookupError:
-        raise Refusal(f"unknown encoding {encoding!r}", "set `encoding` to a name such as cp1252 or utf-16") from None
-    return Layout(header, decimal, delimiter, "utf-8-sig" if codec == "utf-8" else codec, sheet)
+def _keys(columns: Any) -> tuple[str, ...]:
+    return () if columns is None else tuple(map(str, columns if is_list_like(columns) else [columns]))

@@ -2,30 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 BLOCK_VALUES = 2**20
 
 
-class RowSource(Protocol):
-    """A matrix that is read in contiguous slices of rows, fastest in increasing order."""
-
-    @property
-    def shape(self) -> tuple[int, int]: ...
-
-    @property
-    def columns(self) -> list[str] | None: ...
-
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, rows: slice) -> np.ndarray: ...
-
-
 @dataclass(frozen=True, eq=False)
-class LazyRows:
-    """A `RowSource` made from a function `fetch(start, stop)`."""
+class RowSource:
+    """A matrix that `fetch(start, stop)` reads in contiguous slices of rows, fastest in increasing order."""
 
     fetch: Callable[[int, int], np.ndarray]
     shape: tuple[int, int]
@@ -46,7 +31,7 @@ def block_rows(width: int) -> int:
     return max(1, BLOCK_VALUES // width)
 
 
-def subset(source: RowSource, indices: np.ndarray) -> LazyRows:
+def subset(source: RowSource, indices: np.ndarray) -> RowSource:
     """The rows `indices` of `source`, gathered one bounded block at a time however far apart they lie."""
 
     def fetch(start: int, stop: int) -> np.ndarray:
@@ -55,4 +40,4 @@ def subset(source: RowSource, indices: np.ndarray) -> LazyRows:
         runs = np.split(wanted, np.flatnonzero(np.diff(blocks)) + 1)
         return np.concatenate([source[run[0] : run[-1] + 1][run - run[0]] for run in runs])[order]
 
-    return LazyRows(fetch, (len(indices), source.shape[1]), source.columns)
+    return RowSource(fetch, (len(indices), source.shape[1]), source.columns)

@@ -46,9 +46,7 @@ class Table:
                 return part[rows]
             return None if part is None else subset(part, rows)
 
-        return replace(
-            self, **{part: pick(getattr(self, part)) for part in ("x", "labels", "targets", "groups", "ids")}
-        )
+        return replace(self, **{key: pick(getattr(self, key)) for key in ("x", "labels", "targets", "groups", "ids")})
 
     def describe(self) -> str:
         """One line on what was read: rows, columns, class counts and the notes."""

@@ -109,7 +109,7 @@ FAULTS = [
     ("a,b\n1,2\n3,4,5\n5,6\n", {}, r"line 3 has 3 cells but line 1 has 2"),
     ("a,b\nr1,1,2\nr2,3,4\n", {}, r"line 1 has 2 cells but line 2 has 3"),
     (LONG + "1,2,u,4,5\n", {"label": "y"}, r"line 302 has 5 cells"),
-    (LONG + "1,2,u,4\n", {"label": "y"}, r"line 302 has a value outside"),
+    (LONG + "1,2,u,4\n", {"label": "y"}, r"line 302 has 4 cells"),
     (LONG + "1,2", {"drop": "y"}, r"line 302 has 2 cells.*truncated"),
     (LONG + '1,2,"u\n1,2,u\n', {"label": "y"}, r"line 302 has a quote"),
     ("a,a\n1,2\n", {}, r"2 columns are called 'a'"),

@@ -5,7 +5,7 @@ VENV ?= .venv
 ACCELERATOR ?= cuda
 BIN := $(VENV)/bin
 
-.PHONY: run test test-slow lint bench bench-gpu notebooks
+.PHONY: run test test-slow test-lowest lint bench bench-gpu notebooks
 .NOTPARALLEL:
 
 run: $(VENV)/.installed
@@ -16,6 +16,13 @@ test: $(VENV)/.installed-test
 
 test-slow: $(VENV)/.installed-test
 	$(BIN)/python -m pytest -n 2 --dist worksteal -m slow
+
+# Every reader and writer, the kernels, saved designs and whole commands, on the lowest versions in pyproject.toml.
+test-lowest: $(VENV)/.installed-test
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/lowest
+	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --resolution lowest-direct --editable '.[test]'
+	$(VENV)/lowest/bin/python -m pytest -n 2 --dist worksteal -m "not slow" tests/io tests/cli \
+		tests/core/test_core_numerics.py tests/library/test_saving.py
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

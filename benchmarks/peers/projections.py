@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 import jax
+import jax.experimental
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -54,7 +55,7 @@ def maximise(surrogate: Surrogate, x: np.ndarray, labels: np.ndarray, m: int, sn
     fisher = np.linalg.eigh((weights * means.T) @ means)[1].T[::-1][:m]
     start = fisher + np.random.default_rng(0).normal(0, 0.1 / live.sum() ** 0.5, fisher.shape)
 
-    with jax.enable_x64():
+    with (getattr(jax, "enable_x64", None) or jax.experimental.enable_x64)(True):  # It moved in jax 0.8.
         moments = jax.device_put((10 ** (snr_db / 10), weights, means, covariances))
 
         def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:

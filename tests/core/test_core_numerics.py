@@ -4,6 +4,8 @@ import re
 
 import core_oracles as oracle
 import jax
+import jax.experimental
+import jax.export
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -14,6 +16,8 @@ import jaxmi
 from jaxmi.kernels import moments, theorems
 from jaxmi.kernels.exponential import exp2
 from jaxmi.kernels.factors import factorise
+
+enable_x64 = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64  # It moved in jax 0.8.
 
 
 def test_exp2_has_float32_accuracy_and_safe_ends():
@@ -91,7 +95,7 @@ def test_expanded_logits_match_quadrature(about):
 def test_float64(spread):
     p = problem(4, spread=spread, k=521)
     y = np.random.default_rng(4).normal(size=(521, 2))
-    with jax.enable_x64():
+    with enable_x64(True):
         mean = jaxmi.posterior_mean(y, *link(p))
     assert mean.dtype == jnp.float64
     assert relative(mean, oracle.posterior_mean(p, y)) < 1e-12
@@ -99,7 +103,7 @@ def test_float64(spread):
 
 def test_float64_gradient():
     p = problem(0, spread=0.35)
-    with jax.enable_x64():
+    with enable_x64(True):
         gradient = jaxmi.mi_gradient(*link(p), about="label", **OPTIONS)
     assert gradient.dtype == jnp.float64
     assert relative(gradient, oracle.gradient(p, "label")) < 0.01

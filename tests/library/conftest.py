@@ -78,9 +78,9 @@ def accuracy():
     return under_noise
 
 
-@pytest.fixture
-def compilations():
-    """A list that grows with each program that JAX lowers, whether or not a cache on disk then holds it."""
+@pytest.fixture(scope="session")
+def _lowered():
+    """One listener serves every test, because jax 0.7 cannot remove one."""
     seen = []
 
     def listen(event, seconds, **details):
@@ -88,8 +88,14 @@ def compilations():
             seen.append(details.get("fun_name"))
 
     jax.monitoring.register_event_duration_secs_listener(listen)
-    yield seen
-    jax.monitoring.unregister_event_duration_listener(listen)
+    return seen
+
+
+@pytest.fixture
+def compilations(_lowered):
+    """A list that grows with each program that JAX lowers, whether or not a cache on disk then holds it."""
+    _lowered.clear()
+    return _lowered
 
 
 @pytest.fixture

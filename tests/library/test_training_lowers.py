@@ -1,6 +1,7 @@
 """The loop that really runs is captured, and lowered for accelerators that need not be present."""
 
 import jax
+import jax.export
 import pytest
 
 import jaxmi

@@ -67,12 +67,13 @@ def descend(
 ) -> tuple[PyTree, np.ndarray]:
     """The final parameters as NumPy arrays, and the loss at each step."""
     seed = int(rng.integers(2**63))
-    task, state = jax.device_put(task), _start(optimizer, parameters)
+    # Waiting raises an allocation's failure. On a CPU, NumPy would hang or abort on reading the failed array.
+    task, state = jax.block_until_ready((jax.device_put(task), _start(optimizer, parameters)))
     with monitor.loop(name, (task, state)) as journal:
         state, losses = journal.restore(state)
         while len(losses) < schedule.length(losses) and np.isfinite(losses).all():
             keys = np.random.default_rng([seed, len(losses)]).integers(2**32, size=(CHUNK, 2), dtype=np.uint32)
-            state, latest = advance(task, optimizer, state, keys, schedule.rates(losses))
+            state, latest = jax.block_until_ready(advance(task, optimizer, state, keys, schedule.rates(losses)))
             losses = np.append(losses, latest)
             journal.record(state, losses, float(losses[-CHUNK:].mean()), schedule.length(losses))
     parameters = jax.device_get(state[0])

@@ -30,7 +30,7 @@ def _announce(output: FileOutput, files: list[Path], **facts: Any) -> None:
     if not output.quiet:
         print(f"Wrote {', '.join(map(str, files))}", file=sys.stderr)
     if output.json:
-        print(json.dumps({"files": [str(file) for file in files]} | facts, indent=2))
+        print(json.dumps({"files": [str(file) for file in files]} | facts, indent=2), flush=True)
 
 
 def _measurement_names(design: Design) -> list[str]:
@@ -70,6 +70,7 @@ def _stream(
 
 def encode(saved: Saved, how: Encoding, source: Source, dialect: Dialect, output: FileOutput) -> None:
     _check_output(output, saved.design, Path(source.data))
+    runtime.start()
     design, table = inputs.design(saved.design, how.features), inputs.read(source, dialect)
     rng = np.random.default_rng(how.seed)
 
@@ -96,7 +97,7 @@ def _measurements(design: Design, table: io.Table, file: str) -> Rows:
 
 def decode(saved: Saved, how: Decoding, source: Source, dialect: Dialect, output: FileOutput) -> None:
     _check_output(output, saved.design, Path(source.data))
-    runtime.reuse_compilations()
+    runtime.start()
     design, table = inputs.design(saved.design), inputs.read(source, dialect)
     classes, targets = design.classes, design.schema.target_columns
     if how.probabilities and classes is None:

@@ -76,8 +76,8 @@ def train(
     from jaxmi.cli import designing
 
     plan = designing.Plan([size.measurements], None if size.snr_db is None else [size.snr_db], noise, hardware, method)
-    run = designing.Run("train", settings, output, compute, hosts, resuming.resume)
-    designing.train(run, plan, source, split, dialect, scoring, checks)
+    with designing.Run("train", settings, output, compute, hosts, resuming.resume) as run:
+        designing.train(run, plan, source, split, dialect, scoring, checks)
 
 
 @command(app)
@@ -107,9 +107,8 @@ def sweep(
     from jaxmi.cli import designing
 
     plan = designing.Plan.listed(sizes, noise, hardware, method)
-    designing.sweep(
-        designing.Run("sweep", settings, output, compute, hosts, resuming.resume), plan, source, split, dialect
-    )
+    with designing.Run("sweep", settings, output, compute, hosts, resuming.resume) as run:
+        designing.sweep(run, plan, source, split, dialect)
 
 
 @command(app)
@@ -137,8 +136,9 @@ def evaluate(
     """
     from jaxmi.cli import designing
 
-    run = designing.Run("evaluate", settings, output, compute)
-    designing.evaluate(run, scored, noise, source, split, dialect, scoring)
+    designing.check_apart(output.out, scored.design)
+    with designing.Run("evaluate", settings, output, compute) as run:
+        designing.evaluate(run, scored, noise, source, split, dialect, scoring)
 
 
 @command(app)
@@ -206,4 +206,5 @@ def precode(
     """
     from jaxmi.cli import designing
 
-    designing.precode(designing.Run("precode", settings, output, compute), radio, dialect)
+    with designing.Run("precode", settings, output, compute) as run:
+        designing.precode(run, radio, dialect)

@@ -47,17 +47,10 @@ def _robustness(scoring: Scoring) -> dict[str, Any]:
 def _fit(run: Run, plan: Plan, train: io.Table) -> list[jaxmi.Design]:
     folder, arguments = run.folder, plan.arguments(train)
     assert folder is not None
-    try:
-        with runtime.together():
-            run.begin()
-            run.say(f"Designing on {runtime.environment()['device']}, with checkpoints in {folder.checkpoints}")
-            designs = jaxmi.sweep(**arguments, seed=run.seed, progress=run.progress, checkpoint=folder.checkpoints)
-    except ValueError:
-        if run.has_begun:  # The request is refused, so it must not stand in the way of a corrected one.
-            folder.discard_checkpoints()
-        raise
-    run.say("Scoring beside the baselines")
-    return designs
+    with runtime.together():
+        run.agree()
+        run.say(f"Designing on {runtime.environment()['device']}, with checkpoints in {folder.checkpoints}")
+        return jaxmi.sweep(**arguments, seed=run.seed, progress=run.progress, checkpoint=folder.checkpoints)
 
 
 def _with_decoder(A: np.ndarray, train: io.Table, snr_db: float | None, noise: Noise, seed: int) -> jaxmi.Design:
@@ -85,11 +78,13 @@ def train(
     [design] = _fit(run, plan, rows)
     if not run.is_first:
         return
+    run.save({"design.npz": design.save})
+    run.say("Scoring beside the baselines")
     rivals = {} if own is None else {"your matrix": _with_decoder(own, rows, design.link.snr_db, plan.noise, run.seed)}
     assessment = report.assess(design, test, rows, rivals=rivals, seed=run.seed, **robustness)
     check = jaxmi.check_gradient(design, rows.x, rows.labels, targets=rows.targets) if checks.check_gradient else None
     page = report.design_report(assessment, test, name=inputs.data_name(source), gradient_check=check)
-    run.finish(page, about, {"design.npz": design.save})
+    run.finish(page, about, {})
 
 
 def _file_name(design: jaxmi.Design) -> str:
@@ -108,6 +103,8 @@ def sweep(run: Run, plan: Plan, source: Source, split: Split, dialect: Dialect) 
     designs = _fit(run, plan, rows)
     if not run.is_first:
         return
+    run.save({_file_name(design): design.save for design in designs})
+    run.say("Scoring beside the baselines")
     assessments = [report.assess(design, test, rows, seed=run.seed) for design in designs]
     page = report.sweep_report(assessments, name=inputs.data_name(source))
     for entry, design in zip(page.results["designs"], designs, strict=True):
@@ -123,15 +120,18 @@ def sweep(run: Run, plan: Plan, source: Source, split: Split, dialect: Dialect) 
         for one in assessments
         for name, scores in one.contenders.items()
     ]
-    run.finish(page, about, {_file_name(design): design.save for design in designs} | {"curve.csv": _curve(points)})
+    run.finish(page, about, {"curve.csv": _curve(points)})
+
+
+def check_apart(out: Path | None, design: Path | None) -> None:
+    if out is not None and design is not None and out.resolve() in (design.resolve(), design.resolve().parent):
+        raise ValueError(f"--out {out} holds the design and its report. Choose another folder.")
 
 
 def _saved(
     run: Run, path: Path, features: str | None, source: Source, split: Split, dialect: Dialect
 ) -> tuple[jaxmi.Design, io.Table | None, io.Table, dict[str, Any]]:
     """A saved design, the rows that it was fitted to if they are given, those to score it on, and their record."""
-    if run.folder is not None and run.folder.path.resolve() in (path.resolve(), path.resolve().parent):
-        raise ValueError(f"--out {run.folder.path} holds the design and its report. Choose another folder.")
     design = inputs.design(path, features)
     schema, rows = design.schema, None
     if source.data in datasets.NAMES or given(split):
@@ -178,9 +178,12 @@ def evaluate(
     else:
         raise ValueError("Give either --design, or --matrix without --features.")
     test = inputs.shaped(test, scoring.image_shape, design.schema.n_columns)
+    if files:
+        run.save(files)
     assessment = report.assess(design, test, rows, seed=run.seed, **robustness)
-    run.begin()
-    run.finish(report.design_report(assessment, test, name=inputs.data_name(source)), about, files)
+    if not files:
+        run.save({})
+    run.finish(report.design_report(assessment, test, name=inputs.data_name(source)), about, {})
 
 
 def precode(run: Run, radio: Radio, dialect: Dialect) -> None:
@@ -191,8 +194,7 @@ def precode(run: Run, radio: Radio, dialect: Dialect) -> None:
     precoders = jaxmi.precode(
         H, radio.modulation, ratios, n_streams=radio.streams, seed=run.seed, progress=run.progress
     )
-    page = report.precoder_report(precoders, name=f"{radio.modulation.upper()} over {radio.channel.name}")
     arrays = partial(io.write_arrays, arrays={"precoders": [one.A for one in precoders], "snr_db": ratios, "H": H})
-    run.begin()
-    files: dict[str, Writer] = {"precoders.npz": arrays, "precoders.mat": arrays}
-    run.finish(page, about, files | {"curve.csv": _curve(page.results["precoders"])})
+    run.save({"precoders.npz": arrays, "precoders.mat": arrays})
+    page = report.precoder_report(precoders, name=f"{radio.modulation.upper()} over {radio.channel.name}")
+    run.finish(page, about, {"curve.csv": _curve(page.results["precoders"])})

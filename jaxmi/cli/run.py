@@ -1,10 +1,13 @@
 """One run of a command that makes a report: its device, its folder, its progress and its record."""
 
 import dataclasses
+import shutil
 import sys
 import time
 from collections.abc import Mapping
+from contextlib import ExitStack
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -12,12 +15,15 @@ import jax
 from jaxmi.cli import config, runtime
 from jaxmi.cli.folder import Folder, Writer
 from jaxmi.cli.options import Compute, Hosts, Output
+from jaxmi.io.table import listing
 
 if TYPE_CHECKING:
     from jaxmi.report import Report
 
 
-class Run:
+class Run(ExitStack):
+    """A context in which the first process holds the folder."""
+
     def __init__(
         self,
         command: str,
@@ -27,14 +33,16 @@ class Run:
         hosts: Hosts | None = None,
         resume: bool = False,
     ):
+        super().__init__()
         self._command, self._settings, self._output = command, config.recorded(settings), output
         self._started, self._clock = datetime.now(UTC), time.monotonic()
         self._warnings: list[str] = []
-        self.seed, self.has_begun = compute.seed, False
+        self.seed, self.progress = compute.seed, False if output.quiet else None
         self.folder = None if output.out is None else Folder(output.out, output.overwrite, resume)
-        runtime.start(compute.device, hosts or Hosts(processes=1))
+        runtime.start(compute.device, hosts)
         self.is_first = jax.process_index() == 0
-        self.progress = False if output.quiet else None
+        if self.folder is not None and self.is_first:
+            self.enter_context(self.folder.held())
 
     def say(self, message: str) -> None:
         if self.is_first and not self._output.quiet:
@@ -46,14 +54,24 @@ class Run:
         if self.is_first:
             print(f"jaxmi: warning: {message}", file=sys.stderr)
 
-    def begin(self) -> None:
-        """Take the folder, once every process has looked at it and before any reads a checkpoint."""
+    def agree(self) -> None:
+        """Wait until the first process holds the folder, and check that all have the same options and checkpoints."""
+        assert self.folder is not None
+        runtime.agree(str(self._settings))
+        runtime.agree(str(self.folder.saved_checkpoints()))
+
+    def save(self, files: Mapping[str, Writer]) -> None:
+        """Publish what was designed, with its settings, before anything that could fail is done with it."""
         if self.folder is not None:
-            runtime.agree(f"{self._settings} {self.folder.saved_checkpoints()}")
-            if self.is_first:
-                self.folder.begin()
-                self.has_begun = True
-            runtime.agree("begun")
+            files = {**files, "settings.toml": _text_writer(config.as_toml(self._settings))}
+            if (metrics := self.folder.checkpoints / "metrics.jsonl").exists():
+                files[metrics.name] = partial(shutil.copyfile, metrics)
+            self._publish(files)
+
+    def _publish(self, files: Mapping[str, Writer]) -> None:
+        if self.folder is not None:
+            self.folder.publish(files)
+            self.say(f"Wrote {listing(files)} to {self.folder.path}")
 
     def finish(self, report: "Report", data: dict[str, Any], files: Mapping[str, Writer]) -> None:
         """Add the run's record to the report, publish it with the other files, and print it."""
@@ -65,15 +83,9 @@ class Run:
         about = {"data": data, **report.about, "settings": self._settings, "run": record | runtime.environment()}
         report = dataclasses.replace(report, about=about, warnings=self._warnings)
         if self.folder is not None:
-            texts = {
-                "report.html": report.html(),
-                "report.json": report.json() + "\n",
-                "settings.toml": config.as_toml(self._settings),
-            }
-            names = self.folder.publish({**files, **{name: _text_writer(text) for name, text in texts.items()}})
-            shown = names if len(names) <= 8 else [*names[:2], "...", *names[-5:]]
-            self.say(f"Wrote {', '.join(shown)} to {self.folder.path}")
-        print(report.json() if self._output.json else report.text())
+            texts = {"report.html": report.html(), "report.json": report.json() + "\n"}
+            self._publish({**files, **{name: _text_writer(text) for name, text in texts.items()}})
+        print(report.json() if self._output.json else report.text(), flush=True)
 
 
 def _text_writer(text: str) -> Writer:

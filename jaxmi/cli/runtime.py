@@ -1,43 +1,40 @@
-"""JAX's process-wide settings: the device, the compilation cache, and the other processes of a run."""
+"""JAX's process-wide settings: the device, and the other processes of a run."""
 
 import os
 import platform
-import signal
+import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
 
 import jax
-import platformdirs
 from jax.experimental import multihost_utils
 
+from jaxmi.cli import cache, slurm
 from jaxmi.cli.options import Hosts
 
 _PACKAGES = ("jaxmi", "jax", "jaxlib", "optax", "equinox", "numpy", "scipy", "scikit-learn")
 _LOOPBACK = ("localhost:", "127.", "[::1]:")
+_SECONDS_OF_SILENCE = 5
+_START_PATIENCE = 5  # Processes may start this many times --patience apart.
 
 
-def reuse_compilations() -> None:
-    """Keep every compiled program for later runs. JAX's own environment variables come first."""
-    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        with suppress(OSError):  # A read-only home costs time, and no more.
-            folder = platformdirs.user_cache_dir("jaxmi", appauthor=False, ensure_exists=True)
-            jax.config.update("jax_compilation_cache_dir", folder)
-
-
-def start(device: str, hosts: Hosts) -> None:
+def start(device: str = "auto", hosts: Hosts | None = None) -> None:
     """Join the run's other processes, if it has any, and insist on the device."""
-    reuse_compilations()
+    cache.enable()
+    # A CPU computation that runs out of memory in the background aborts the process when its result is read.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
     if device == "cpu":
         jax.config.update("jax_platforms", "cpu")
-    _join(hosts)
+    if hosts is not None:
+        _join(hosts)
     try:
         found = jax.default_backend()
-    except RuntimeError as error:
-        raise ValueError(f"JAX cannot start: {error}") from None
+    except (RuntimeError, AssertionError) as error:  # JAX fails an assertion if it skips every platform it was given.
+        cause = str(error) or f"JAX_PLATFORMS={jax.config.jax_platforms} names no device that is here. Unset it."
+        raise ValueError(f"JAX cannot start: {cause}") from None
     if device not in ("auto", found):
         raise ValueError(
             f"--device {device} is not available: JAX finds only a {found}. "
@@ -46,7 +43,7 @@ def start(device: str, hosts: Hosts) -> None:
 
 
 def _join(hosts: Hosts) -> None:
-    tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
+    tasks = slurm.task_count()
     missing = None in (hosts.coordinator, hosts.processes, hosts.process_id)
     if hosts.processes == 1 or (tasks == 1 and hosts == Hosts(patience=hosts.patience)):
         return
@@ -54,19 +51,31 @@ def _join(hosts: Hosts) -> None:
         raise ValueError("Give --coordinator, --processes and --process-id together, or start the run with srun.")
     if hosts.coordinator is not None and not hosts.coordinator.rpartition(":")[2].isdecimal():
         raise ValueError(f"--coordinator takes a host and a port, such as node1:9876, not {hosts.coordinator!r}.")
-    # JAX's preemption service would swallow SIGTERM, and Python's handlers cannot end a wait for another process.
-    jax.config.update("jax_enable_preemption_service", False)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)
-    jax.distributed.initialize(
-        hosts.coordinator,
-        hosts.processes,
-        hosts.process_id,
-        cluster_detection_method="slurm" if missing else "deactivate",
-        initialization_timeout=5 * hosts.patience,
-        heartbeat_timeout_seconds=hosts.patience,
-        coordinator_bind_address=hosts.coordinator if (hosts.coordinator or "").startswith(_LOOPBACK) else None,
-    )
+    jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.
+    joined, seconds = threading.Event(), _START_PATIENCE * hosts.patience
+    threading.Thread(target=_watch_joining, args=(joined, hosts.processes or tasks, seconds), daemon=True).start()
+    try:
+        jax.distributed.initialize(
+            hosts.coordinator,
+            hosts.processes,
+            hosts.process_id,
+            local_device_ids=slurm.local_gpus() if missing else None,
+            cluster_detection_method="slurm" if missing else "deactivate",
+            initialization_timeout=2 * seconds,  # JAX aborts at its limit, so the watcher's comes first.
+            heartbeat_timeout_seconds=hosts.patience,
+            coordinator_bind_address=hosts.coordinator if (hosts.coordinator or "").startswith(_LOOPBACK) else None,
+        )
+    finally:
+        joined.set()
+
+
+def _watch_joining(joined: threading.Event, processes: int, seconds: int) -> None:
+    remedy = "Start the same command in each, or give --processes 1 to run alone."
+    if not joined.wait(_SECONDS_OF_SILENCE):
+        print(f"jaxmi: warning: Waiting up to {seconds} s for all {processes} processes. {remedy}", file=sys.stderr)
+    if not joined.wait(seconds - _SECONDS_OF_SILENCE):
+        print(f"jaxmi: error: Not all {processes} processes have started. {remedy}", file=sys.stderr)
+        os._exit(1)
 
 
 def agree(view: str) -> None:

@@ -54,9 +54,12 @@ def jaxmi_command(line):
 
 
 @contextlib.contextmanager
-def training_process(options, env=None):
-    command = [sys.executable, "-m", "jaxmi.train", *shlex.split(options)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=env) as process:
+def training_process(options, env=None, before=None):
+    """`before` is Python code for the process to run first."""
+    start = ["-c", f"{before}\nimport runpy; runpy.run_module('jaxmi.train', run_name='__main__')"]
+    command = [sys.executable, *(start if before else ["-m", "jaxmi.train"]), *shlex.split(options)]
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, **pipes, text=True, env=env) as process:
         try:
             yield process
         finally:

@@ -43,7 +43,7 @@ def test_examples_in_help_and_docs_use_real_options(command):
 @pytest.mark.slow
 def test_compilations_are_kept_in_the_users_cache_unless_jax_is_told_otherwise(here):
     code = (
-        "import jax, os; from jaxmi.cli.runtime import reuse_compilations as reuse; c = jax.config\n"
+        "import jax, os; from jaxmi.cli.cache import enable as reuse; c = jax.config\n"
         "reuse(); print(c.jax_compilation_cache_dir)\n"
         "del os.environ['JAX_COMPILATION_CACHE_DIR']\n"
         "reuse(); jax.jit(abs)(1.0); print(c.jax_compilation_cache_dir)"

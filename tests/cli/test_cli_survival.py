@@ -15,12 +15,13 @@ from cli_cases import COLUMNS, LINEAR, QUICK, TREES, jaxmi_command, training_pro
 
 import jaxmi
 import jaxmi.io
+import jaxmi.report
 
 LEARNED = f"{TREES} --measurements 2 --snr-db 15 --hidden 16 --steps 400 {QUICK} --out run"
 
 
 def results(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file() and path.name != ".jaxmi-lock"}
 
 
 def test_an_earlier_run_is_replaced_only_when_asked(run):
@@ -45,6 +46,54 @@ def test_a_refused_request_does_not_block_the_corrected_one(here):
     assert not list(here.glob("run/*"))
 
 
+def test_a_refused_overwrite_keeps_the_earlier_checkpoints(run):
+    before = results(run), results(run / "jaxmi-checkpoints")
+    options = "--constraint select --noise-std 1 --costs 1:6 --budget 2 --out run --overwrite"
+    assert jaxmi_command(f"train {TREES} --measurements 2 {options}").refuses("budget")
+    assert (results(run), results(run / "jaxmi-checkpoints")) == before
+
+
+def test_an_error_late_in_training_keeps_the_checkpoints(here, monkeypatch):
+    def fail_at_the_end(sweep=jaxmi.sweep, **arguments):
+        sweep(**arguments)
+        raise ValueError("Too late.")
+
+    monkeypatch.setattr(jaxmi, "sweep", fail_at_the_end)
+    assert jaxmi_command(f"{LINEAR} --out run").refuses("Too late")
+    assert jaxmi_command(f"{LINEAR} --out run").refuses("unfinished", "--resume")
+
+
+@pytest.mark.parametrize(
+    ("line", "saved"),
+    [
+        (LINEAR, "design.npz"),
+        (f"sweep {TREES} --measurements 2 --snr-db 15 --features linear", "design-m2-snr15.npz"),
+        (f"evaluate {TREES} --matrix A.npy --snr-db 15", "design.npz"),
+    ],
+)
+def test_a_design_outlives_a_failed_report_and_no_older_report_stays_beside_it(run, monkeypatch, line, saved):
+    def fail(*arguments, **options):
+        raise MemoryError
+
+    np.save("A.npy", np.eye(6)[:2])
+    monkeypatch.setattr(jaxmi.report, "assess", fail)
+    assert jaxmi_command(f"{line} --out run --overwrite").refuses("Out of memory")
+    assert jaxmi.load(run / saved).record.seed == 0
+    assert not list(run.glob("report.*"))
+
+
+def test_a_second_run_into_a_folder_is_refused_while_the_first_works(here, monkeypatch):
+    def meet_a_rival(sweep=jaxmi.sweep, **arguments):
+        (here / "H.csv").write_text("2,1\n1,1\n")
+        for rival in (f"{LINEAR} --resume", f"{LINEAR} --overwrite", "precode --channel H.csv --snr-db 0"):
+            assert jaxmi_command(f"{rival} --out run").refuses("Another run")
+        return sweep(**arguments)
+
+    monkeypatch.setattr(jaxmi, "sweep", meet_a_rival)
+    assert jaxmi_command(f"{LINEAR} --out run").status == 0
+    assert {"design.npz", "report.json"} <= set(results(here / "run"))
+
+
 def test_a_full_disk_leaves_the_earlier_results_whole(run, monkeypatch):
     def fill_disk(path, text, **_):
         path.write_bytes(text[:10].encode())
@@ -52,7 +101,7 @@ def test_a_full_disk_leaves_the_earlier_results_whole(run, monkeypatch):
 
     before = results(run)
     monkeypatch.setattr(Path, "write_text", fill_disk)
-    assert jaxmi_command(f"{LINEAR} --out run --overwrite").refuses("No space left")
+    assert jaxmi_command(f"{LINEAR} --out run --overwrite").refuses("Cannot write run/settings.toml", "No space left")
     assert results(run) == before
     assert not list(run.glob(".partial*"))
 
@@ -84,8 +133,9 @@ def test_an_overwrite_that_is_stopped_three_ways_resumes_to_the_unbroken_design(
         ("--resume", '"A, 2 rows"', signal.SIGKILL, -9),
     ]
     shutil.rmtree(run / "jaxmi-checkpoints")
+    never_finish = "import jaxmi, time; sweep = jaxmi.sweep; jaxmi.sweep = lambda **a: (sweep(**a), time.sleep(1e6))"
     for flag, stage, number, status in stops:
-        with training_process(f"{LEARNED} {flag}") as process:
+        with training_process(f"{LEARNED} {flag}", before=never_finish) as process:
             assert any(line.startswith("Designing") for line in process.stderr)
             wait_for(lambda stage=stage: stage in metrics(run), process)
             process.send_signal(number)

@@ -41,6 +41,13 @@ def data_name(source: Source) -> str:
     return Path(source.data).name or source.data
 
 
+def no_data(source: Source) -> list[float] | None:
+    """The declared codes. An empty list says that every value is real."""
+    if source.no_data is None:
+        return None
+    return [] if source.no_data in ("none", "") else numbers("--no-data", source.no_data)
+
+
 def read(source: Source, dialect: Dialect, path: Path | None = None, group: str | None = None) -> io.Table:
     """The rows of --data, or of another file like it. Of a built-in data set, those that are held out."""
     if path is None and source.data in datasets.NAMES:
@@ -56,6 +63,8 @@ def read(source: Source, dialect: Dialect, path: Path | None = None, group: str 
         keep=source.keep or (),
         patch=source.patch,
         group=group,
+        layout=source.layout,
+        no_data=no_data(source),
         **vars(dialect),
     )
 

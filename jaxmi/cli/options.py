@@ -31,6 +31,8 @@ class Source:
     drop: Annotated[list[str] | None, flag("COLUMN", "A column to leave out. Repeat for more.")] = None
     keep: Annotated[list[str] | None, flag("COLUMN", "A column to measure although it looks like an ID.")] = None
     patch: Annotated[int | None, flag("PIXELS", "The side of the patches to cut from images.", min=1)] = None
+    no_data: Annotated[str | None, flag("LIST", "Codes such as -9999, whose rows are left out. Or none.")] = None
+    layout: Annotated[Literal["rows"] | None, flag("rows", "Each row is a sample, whatever it looks like.")] = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,7 +33,7 @@ def start(device: str = "auto", hosts: Hosts | None = None) -> None:
     try:
         found = jax.default_backend()
     except (RuntimeError, AssertionError) as error:  # JAX fails an assertion if it skips every platform it was given.
-        cause = str(error) or f"JAX_PLATFORMS={jax.config.jax_platforms} names no device that is here. Unset it."
+        cause = str(error) or f"JAX_PLATFORMS={os.getenv('JAX_PLATFORMS')} names no device that is here. Unset it."
         raise ValueError(f"JAX cannot start: {cause}") from None
     if device not in ("auto", found):
         raise ValueError(

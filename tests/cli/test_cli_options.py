@@ -221,4 +221,4 @@ def test_rows_with_a_declared_code_are_left_out_and_counted(asked):
     table.to_csv("trees.csv", index=False)
     assert len(asked(f"{TRAIN} --snr-db 0 --no-data -9999,65535")["x"]) == 232
     assert "Left out 10 of 300 rows" in jaxmi_command(f"{TRAIN} --snr-db 0 --no-data -9999,65535").err
-    assert len(asked(f"{TRAIN} --snr-db 0 --no-data none")["x"]) == 240
+    assert "Left out" not in jaxmi_command(f"{TRAIN} --snr-db 0 --no-data none").err

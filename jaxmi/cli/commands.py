@@ -1,10 +1,12 @@
-"""The commands and their help. Each imports its work only when it runs, so that --help does not wait for JAX."""
+"""The commands, with their help and their own options. Their work is imported late, so that --help is quick."""
 
-from typing import Annotated, Any
+from importlib import metadata
+from pathlib import Path
 
 import typer
 
 from jaxmi.cli import options as o
+from jaxmi.cli.options import flag, switch
 from jaxmi.cli.parsing import command
 
 app = typer.Typer(
@@ -15,25 +17,12 @@ app = typer.Typer(
 )
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print("jaxmi", version("jaxmi"))
-        raise typer.Exit
-
-
-def _show_help(ctx: typer.Context, asked: bool) -> None:
-    if asked:
-        print(ctx.get_help())
-        raise typer.Exit
-
-
 # With typer's own --help here, `jaxmi train --help` would import pydantic and take twice as long.
-@app.callback(add_help_option=False)
+@app.callback(add_help_option=False, invoke_without_command=True)
 def jaxmi(
-    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
-    help: Annotated[bool, typer.Option("--help", "-h", help="Show this message.", callback=_show_help)] = False,
+    ctx: typer.Context,
+    version: bool = switch("--version", "Show the version."),
+    help: bool = typer.Option(False, "--help", "-h", help="Show this message."),
 ) -> None:
     """Design a few noisy measurements that keep the most information about a signal or its class.
 
@@ -43,25 +32,17 @@ def jaxmi(
       jaxmi export --design run --out A.csv
       jaxmi train --help
     """
+    if version or help or ctx.invoked_subcommand is None:
+        print(f"jaxmi {metadata.version('jaxmi')}" if version else ctx.get_help())
+        raise typer.Exit
 
 
-@command(app)
-def train(
-    source: o.Source,
-    size: o.OneSize,
-    noise: o.Noise,
-    output: o.FolderOutput,
-    resuming: o.Resuming,
-    split: o.Split,
-    hardware: o.Hardware,
-    method: o.Method,
-    scoring: o.Scoring,
-    checks: o.Checks,
-    compute: o.Compute,
-    hosts: o.Hosts,
-    dialect: o.Dialect,
-    settings: dict[str, Any],
-) -> None:
+class _Training(o.Noise, o.TrainingOutput, o.Split, o.Constraint, o.Features, o.Compute, o.Hosts):
+    """The options that train and sweep share."""
+
+
+@command(app, "jaxmi.cli.designing:train")
+class Train(o.Source, _Training, o.Scoring, o.Comparison, o.Dialect):
     """Design measurements from data, and report on them.
 
     Writes design.npz, report.html and report.json to --out.
@@ -73,28 +54,13 @@ def train(
       jaxmi train --data spectra --measurements 4 --constraint box --smoothness 2 --noise-std 0.1 --out filters
       jaxmi train --data patches --measurements 8 --constraint binary --noise-std 0.2 --out masks
     """
-    from jaxmi.cli import designing
 
-    plan = designing.Plan([size.measurements], None if size.snr_db is None else [size.snr_db], noise, hardware, method)
-    with designing.Run("train", settings, output, compute, hosts, resuming.resume) as run:
-        designing.train(run, plan, source, split, dialect, scoring, checks)
+    measurements: int = flag("M", "How many measurements to design.", ..., min=1)
+    snr_db: float | None = flag("DB", "The signal-to-noise ratio, in dB. Or give --constraint.")
 
 
-@command(app)
-def sweep(
-    source: o.Source,
-    sizes: o.ManySizes,
-    noise: o.Noise,
-    output: o.FolderOutput,
-    resuming: o.Resuming,
-    split: o.Split,
-    hardware: o.Hardware,
-    method: o.Method,
-    compute: o.Compute,
-    hosts: o.Hosts,
-    dialect: o.Dialect,
-    settings: dict[str, Any],
-) -> None:
+@command(app, "jaxmi.cli.designing:sweep")
+class Sweep(o.Source, _Training, o.Dialect):
     """Design for each number of measurements and each SNR.
 
     The features are fitted once. Writes every design, curve.csv, report.html and report.json to --out.
@@ -104,25 +70,13 @@ def sweep(
       jaxmi sweep --data satellite --measurements 2,4 --snr-db -5:10:5 --out sweep
       jaxmi sweep --data spectra --measurements 3:6 --constraint select --noise-std 0.01 --out sensors
     """
-    from jaxmi.cli import designing
 
-    plan = designing.Plan.listed(sizes, noise, hardware, method)
-    with designing.Run("sweep", settings, output, compute, hosts, resuming.resume) as run:
-        designing.sweep(run, plan, source, split, dialect)
+    measurements: str = flag("LIST", "Numbers of measurements: 2,4,8, or first:last[:step] such as 1:6.", ...)
+    snr_db: str | None = flag("LIST", "SNRs in dB: -5,0,10, or -10:20:5. Or give --constraint.")
 
 
-@command(app)
-def evaluate(
-    scored: o.Scored,
-    noise: o.Noise,
-    source: o.Source,
-    split: o.Split,
-    scoring: o.Scoring,
-    output: o.Output,
-    compute: o.Compute,
-    dialect: o.Dialect,
-    settings: dict[str, Any],
-) -> None:
+@command(app, "jaxmi.cli.designing:evaluate")
+class Evaluate(o.Noise, o.Source, o.Split, o.Scoring, o.Output, o.Compute, o.Dialect):
     """Score a design, or your own matrix, on held-out rows.
 
     A design is scored on every row of a --data file. Add --test, --test-fraction or --group to score it on the
@@ -134,15 +88,15 @@ def evaluate(
       jaxmi evaluate --design run --data new.csv --label kind --json
       jaxmi evaluate --matrix vendor.csv --noise-std 0.1 --data spectra --out vendor
     """
-    from jaxmi.cli import designing
 
-    designing.check_apart(output.out, scored.design)
-    with designing.Run("evaluate", settings, output, compute) as run:
-        designing.evaluate(run, scored, noise, source, split, dialect, scoring)
+    design: Path | None = flag("FILE", "A design.npz, or the run folder that holds it.")
+    features: str | None = flag("MODULE:FUNCTION", "Your own feature map, if the design was made with one.")
+    matrix: Path | None = flag("FILE", "Or a matrix of your own, with a row for each measurement.")
+    snr_db: float | None = flag("DB", "Centre and scale the matrix to this SNR. Or give its noise.")
 
 
-@command(app)
-def encode(saved: o.Saved, how: o.Encoding, source: o.Source, output: o.FileOutput, dialect: o.Dialect) -> None:
+@command(app, "jaxmi.cli.applying:encode")
+class Encode(o.SavedDesign, o.Source, o.FileOutput, o.Dialect):
     """Compute each row's measurements.
 
     Writes the IDs, labels and targets, then y1, y2 and so on, as .csv, .tsv, .xlsx, .parquet or .npy.
@@ -153,13 +107,14 @@ def encode(saved: o.Saved, how: o.Encoding, source: o.Source, output: o.FileOutp
       jaxmi encode --design run --data satellite --add-noise --out y.csv
       jaxmi encode --design run --data new.csv --id sample --label kind --out y.csv
     """
-    from jaxmi.cli import applying
 
-    applying.encode(saved, how, source, dialect, output)
+    features: str | None = flag("MODULE:FUNCTION", "Your own feature map, if the design was made with one.")
+    add_noise: bool = switch("--add-noise", "Simulate the device: add one draw of its noise.")
+    seed: int = flag("N", "The seed of that draw.", 0, min=0)
 
 
-@command(app)
-def decode(saved: o.Saved, how: o.Decoding, source: o.Source, output: o.FileOutput, dialect: o.Dialect) -> None:
+@command(app, "jaxmi.cli.applying:decode")
+class Decode(o.SavedDesign, o.Source, o.FileOutput, o.Dialect):
     """Turn real measurements into classes or estimates.
 
     Adds no noise. --data is a file with the columns y1, y2 and so on, or with one column for each measurement,
@@ -170,13 +125,13 @@ def decode(saved: o.Saved, how: o.Decoding, source: o.Source, output: o.FileOutp
       jaxmi decode --design run --data y.csv --label label --out classes.csv
       jaxmi decode --design filters --data readings.csv --id sample --out spectra.xlsx
     """
-    from jaxmi.cli import applying
 
-    applying.decode(saved, how, source, dialect, output)
+    probabilities: bool = switch("--probabilities", "Also write every class's probability.")
+    reconstruct: bool = switch("--reconstruct", "With a design for classes, also estimate the rows.")
 
 
-@command(app)
-def export(saved: o.Saved, output: o.FileOutput) -> None:
+@command(app, "jaxmi.cli.applying:export")
+class Export(o.SavedDesign, o.FileOutput):
     """Write the arrays that rebuild the encoder without jaxmi.
 
     The measurements are terms @ A.T + offset. Writes .csv, .tsv, .npy, .npz or .mat.
@@ -186,15 +141,10 @@ def export(saved: o.Saved, output: o.FileOutput) -> None:
       jaxmi export --design run --out A.csv
       jaxmi export --design run --out encoder.mat
     """
-    from jaxmi.cli import applying
-
-    applying.export(saved, output)
 
 
-@command(app)
-def precode(
-    radio: o.Radio, output: o.FolderOutput, compute: o.Compute, dialect: o.Dialect, settings: dict[str, Any]
-) -> None:
+@command(app, "jaxmi.cli.designing:precode")
+class Precode(o.Output, o.Compute, o.Dialect):
     """Design MIMO precoders for a channel, over a range of SNRs.
 
     Writes precoders.npz, precoders.mat, curve.csv, report.html and report.json to --out.
@@ -204,7 +154,8 @@ def precode(
       jaxmi precode --channel H.csv --modulation qpsk --snr-db -10:15:5 --out link
       jaxmi precode --channel H.mat --modulation 16qam --streams 2 --snr-db 10 --out link
     """
-    from jaxmi.cli import designing
 
-    with designing.Run("precode", settings, output, compute) as run:
-        designing.precode(run, radio, dialect)
+    channel: Path = flag("FILE", "H, receive by transmit antennas, with entries such as 1+2j.", ...)
+    snr_db: str = flag("LIST", "SNRs in dB: -5,0,10, or first:last:step such as -10:20:5.", ...)
+    modulation: str = flag("NAME", "bpsk, qpsk, a PSK such as 8psk, or a QAM such as 16qam.", "qpsk")
+    streams: int | None = flag("N", "Symbols in each use.  [default: the smaller side of H]", min=1)

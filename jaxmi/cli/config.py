@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 # These say where and how a run happened, and not which design it makes.
-_CIRCUMSTANCES = ("out", "overwrite", "resume", "json", "quiet", "coordinator", "processes", "process_id", "patience")
+_NOT_RECORDED = ("out", "overwrite", "resume", "json", "quiet", "coordinator", "processes", "process_id", "patience")
 
 
 def apply_config(ctx: typer.Context, path: Path | None) -> None:
@@ -42,7 +42,7 @@ def recorded(values: dict[str, Any]) -> dict[str, Any]:
     return {
         name: str(value) if isinstance(value, Path) else value
         for name, value in values.items()
-        if value is not None and name not in _CIRCUMSTANCES
+        if value is not None and name not in _NOT_RECORDED
     }
 
 

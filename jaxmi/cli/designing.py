@@ -10,18 +10,21 @@ import pandas as pd
 
 import jaxmi
 from jaxmi import datasets, io, report
-from jaxmi.cli import inputs, runtime
+from jaxmi.cli import arguments, inputs, runtime
+from jaxmi.cli.commands import Evaluate, Precode, Sweep, Train
 from jaxmi.cli.folder import Writer
 from jaxmi.cli.inputs import Columns, Tables
-from jaxmi.cli.options import Checks, Dialect, Noise, Radio, Scored, Scoring, Source, Split
-from jaxmi.cli.parsing import given, numbers, spelled
-from jaxmi.cli.plan import Plan, linear, noise_cov
+from jaxmi.cli.options import FEATURES, Dialect, Noise, Scoring, Split, spelled
+from jaxmi.cli.parsing import counts, numbers
 from jaxmi.cli.run import Run
+from jaxmi.errors import InputError
 from jaxmi.io.table import listing
 
+_MOST_OFFSET_DB = 100  # The library's limit on any SNR, checked here so that it is not met after the training.
 
-def _read(run: Run, source: Source, split: Split, dialect: Dialect, seed: int | None = None) -> Tables:
-    data = inputs.tables(source, split, dialect, run.seed if seed is None else seed)
+
+def _read(run: Run, options: Train | Sweep | Evaluate, seed: int) -> Tables:
+    data = inputs.tables(options, seed)
     run.say(f"Training rows: {data.about['training']}\nHeld-out rows: {data.about['held_out']}")
     _warn_of_new_classes(run, data.test, data.train.labels)
     return data
@@ -29,62 +32,61 @@ def _read(run: Run, source: Source, split: Split, dialect: Dialect, seed: int | 
 
 def _warn_of_new_classes(run: Run, test: io.Table, known: np.ndarray | None) -> None:
     if test.labels is not None and known is not None and (new := set(test.labels.tolist()) - set(known.tolist())):
-        run.warn(
-            f"Held-out classes that are not in the training rows count as errors: {listing(sorted(map(str, new)))}."
-        )
+        run.warn(f"Held-out classes with no training rows count as errors: {listing(sorted(map(str, new)))}.")
 
 
-def _robustness(scoring: Scoring) -> dict[str, Any]:
-    lists = {name: getattr(scoring, name) for name in ("snr_offsets", "tolerances")}
-    found = {name: [] if text in ("none", "") else numbers(spelled(name), text) for name, text in lists.items()}
-    if not all(0 <= one <= 1 for one in found["tolerances"]):
-        raise ValueError(f"--tolerances are shares from 0 to 1, such as 0.05 for 5%, not {scoring.tolerances}.")
-    if not all(abs(one) <= 100 for one in found["snr_offsets"]):
-        raise ValueError(f"--snr-offsets must lie within ±100 dB, not {scoring.snr_offsets}.")
-    return found
+def _robustness(options: Scoring) -> dict[str, Any]:
+    offsets = inputs.numbers_or_none("--snr-offsets", options.snr_offsets)
+    tolerances = inputs.numbers_or_none("--tolerances", options.tolerances)
+    if not all(0 <= one <= 1 for one in tolerances):
+        raise ValueError(f"--tolerances are shares from 0 to 1, such as 0.05 for 5%, not {options.tolerances}.")
+    if not all(abs(one) <= _MOST_OFFSET_DB for one in offsets):
+        raise ValueError(f"--snr-offsets must lie within ±{_MOST_OFFSET_DB} dB, not {options.snr_offsets}.")
+    return {"snr_offsets": offsets, "tolerances": tolerances}
 
 
-def _fit(run: Run, plan: Plan, train: io.Table) -> list[jaxmi.Design]:
-    folder, arguments = run.folder, plan.arguments(train)
-    assert folder is not None
+def _fit(run: Run, **problem: Any) -> list[jaxmi.Design]:
+    assert run.folder is not None
     with runtime.together():
-        run.agree()
-        run.say(f"Designing on {runtime.environment()['device']}, with checkpoints in {folder.checkpoints}")
-        return jaxmi.sweep(**arguments, seed=run.seed, progress=run.progress, checkpoint=folder.checkpoints)
+        runtime.agree(str(run.settings))  # After this wait, the first process has prepared the folder.
+        runtime.agree(str(run.folder.saved_checkpoints()))
+        run.say(f"Designing on {runtime.environment()['device']}, with checkpoints in {run.folder.checkpoints}")
+        try:
+            return jaxmi.sweep(**problem, progress=run.progress, checkpoint=run.folder.checkpoints)
+        except InputError as error:
+            if "checkpoint" not in error.arguments:
+                raise
+            raise InputError(f"{error.template} To start again, give `overwrite` in place of `resume`.") from None
 
 
-def _with_decoder(A: np.ndarray, train: io.Table, snr_db: float | None, noise: Noise, seed: int) -> jaxmi.Design:
-    return jaxmi.fit_decoder(
-        A,
-        train.x,
-        train.labels,
-        targets=train.targets,
-        snr_db=snr_db,
-        noise_cov=noise_cov(noise, [len(A)]),
-        features=linear(noise, Columns.of(train)),
-        seed=seed,
-    )
+def _with_decoder(options: Train | Evaluate, A: np.ndarray, train: io.Table) -> jaxmi.Design:
+    linear = arguments.build(FEATURES["linear"], options, Columns.of(train))
+    problem = arguments.for_any_fit(options, train, [len(A)])
+    return jaxmi.fit_decoder(A, **problem, snr_db=options.snr_db, features=linear)
 
 
-def train(
-    run: Run, plan: Plan, source: Source, split: Split, dialect: Dialect, scoring: Scoring, checks: Checks
-) -> None:
-    robustness = _robustness(scoring)
-    rows, test, about = _read(run, source, split, dialect)
-    test = inputs.shaped(test, scoring.image_shape, rows.x.shape[1])
-    own = None if checks.compare is None else inputs.matrix("--compare", checks.compare, Columns.of(rows))
-    if own is not None and len(own) != plan.sizes[0]:
-        raise ValueError(f"--compare has {len(own)} rows, but --measurements is {plan.sizes[0]}.")
-    [design] = _fit(run, plan, rows)
-    if not run.is_first:
-        return
-    run.save({"design.npz": design.save})
-    run.say("Scoring beside the baselines")
-    rivals = {} if own is None else {"your matrix": _with_decoder(own, rows, design.link.snr_db, plan.noise, run.seed)}
-    assessment = report.assess(design, test, rows, rivals=rivals, seed=run.seed, **robustness)
-    check = jaxmi.check_gradient(design, rows.x, rows.labels, targets=rows.targets) if checks.check_gradient else None
-    page = report.design_report(assessment, test, name=inputs.data_name(source), gradient_check=check)
-    run.finish(page, about, {})
+def train(options: Train) -> None:
+    sizes, robustness = [options.measurements], _robustness(options)
+    arguments.check(options, sizes)
+    with Run(options) as run:
+        rows, test, about = _read(run, options, options.seed)
+        test = inputs.with_image_shape(test, options.image_shape, rows.x.shape[1])
+        own = None if options.compare is None else inputs.matrix("--compare", options.compare, Columns.of(rows))
+        if own is not None and len(own) != options.measurements:
+            raise ValueError(f"--compare has {len(own)} rows, but --measurements is {options.measurements}.")
+        ratios = None if options.snr_db is None else [options.snr_db]
+        [design] = _fit(run, **arguments.for_sweep(options, rows, sizes), snr_db=ratios)
+        if not run.is_first:
+            return
+        run.save({"design.npz": design.save})
+        run.say("Scoring beside the baselines")
+        rivals = {} if own is None else {"your matrix": _with_decoder(options, own, rows)}
+        assessment = report.assess(design, test, rows, rivals=rivals, seed=options.seed, **robustness)
+        check = None
+        if options.check_gradient:
+            check = jaxmi.check_gradient(design, rows.x, rows.labels, targets=rows.targets)
+        page = report.design_report(assessment, test, name=Path(options.data).absolute().name, gradient_check=check)
+        run.finish(page, about)
 
 
 def _file_name(design: jaxmi.Design) -> str:
@@ -98,103 +100,89 @@ def _curve(points: Sequence[dict[str, Any]]) -> Writer:
     return partial(io.write_table, frames=[frame])
 
 
-def sweep(run: Run, plan: Plan, source: Source, split: Split, dialect: Dialect) -> None:
-    rows, test, about = _read(run, source, split, dialect)
-    designs = _fit(run, plan, rows)
-    if not run.is_first:
-        return
-    run.save({_file_name(design): design.save for design in designs})
-    run.say("Scoring beside the baselines")
-    assessments = [report.assess(design, test, rows, seed=run.seed) for design in designs]
-    page = report.sweep_report(assessments, name=inputs.data_name(source))
-    for entry, design in zip(page.results["designs"], designs, strict=True):
-        entry["file"] = _file_name(design)
-    points = [
-        {
-            "design": name,
-            "measurements": one.design.link.m,
-            "snr_db": one.design.link.snr_db,
-            "held_out_snr_db": scores.snr_db,
-        }
-        | report.figures(scores)
-        for one in assessments
-        for name, scores in one.contenders.items()
-    ]
-    run.finish(page, about, {"curve.csv": _curve(points)})
+def sweep(options: Sweep) -> None:
+    sizes = sorted(set(counts("--measurements", options.measurements)))
+    ratios = None if options.snr_db is None else sorted(set(numbers("--snr-db", options.snr_db)))
+    arguments.check(options, sizes)
+    with Run(options) as run:
+        rows, test, about = _read(run, options, options.seed)
+        designs = _fit(run, **arguments.for_sweep(options, rows, sizes), snr_db=ratios)
+        if not run.is_first:
+            return
+        run.save({_file_name(design): design.save for design in designs})
+        run.say("Scoring beside the baselines")
+        assessments = [report.assess(design, test, rows, seed=options.seed) for design in designs]
+        page, points = report.sweep_report(assessments, name=Path(options.data).absolute().name), []
+        for entry, design, assessment in zip(page.results["designs"], designs, assessments, strict=True):
+            entry["file"], where = _file_name(design), {"measurements": design.link.m, "snr_db": design.link.snr_db}
+            for name, scores in assessment.contenders.items():
+                points.append({"design": name, **where, "held_out_snr_db": scores.snr_db, **report.figures(scores)})
+        run.finish(page, about, _curve(points))
 
 
-def check_apart(out: Path | None, design: Path | None) -> None:
-    if out is not None and design is not None and out.resolve() in (design.resolve(), design.resolve().parent):
-        raise ValueError(f"--out {out} holds the design and its report. Choose another folder.")
-
-
-def _saved(
-    run: Run, path: Path, features: str | None, source: Source, split: Split, dialect: Dialect
-) -> tuple[jaxmi.Design, io.Table | None, io.Table, dict[str, Any]]:
-    """A saved design, the rows that it was fitted to if they are given, those to score it on, and their record."""
-    design = inputs.design(path, features)
-    schema, rows = design.schema, None
-    if source.data in datasets.NAMES or given(split):
-        rows, test, about = _read(run, source, split, dialect, design.record.seed)
-        if len(rows.x) != design.record.n_rows:
+def _rows_for(design: jaxmi.Design, run: Run, options: Evaluate) -> tuple[io.Table | None, io.Table, dict[str, Any]]:
+    """The rows that a saved design was fitted to if they are given, those to score it on, and their record."""
+    if options.data in datasets.NAMES or options.given(Split):
+        train, test, about = _read(run, options, design.record.seed)
+        if len(train.x) != design.record.n_rows:
             run.warn("This is not the split that the design was trained on, so it may have seen the held-out rows.")
-        rows = inputs.labelled_like(rows, design.classes)
-    else:
-        test = inputs.labelled_like(inputs.read(source, dialect), design.classes)
-        about = {"source": source.data, "held_out": test.describe()}
-        run.say(f"Held-out rows: {about['held_out']}")
-        _warn_of_new_classes(run, test, design.classes)
-        if round(design.record.n_rows / len(test.x), 2) in (1, 1 - inputs.TEST_FRACTION):
-            run.warn(
-                "Every row is scored, and there are as many as the design was trained from. If this is its training "
-                "file, the figures flatter it: repeat the split with --test-fraction or --group."
-            )
-    for flag, wanted, found in (
-        ("--label", schema.classes, test.labels),
-        ("--target", schema.target_columns, test.targets),
-    ):
-        if (wanted is None) != (found is None):
-            raise ValueError(
-                f"This design was trained with{'out' * (wanted is None)} {flag}. Evaluate it the same way."
-            )
-    return design, rows, inputs.labelled_like(test, design.classes), about
+        return inputs.labelled_like(train, design.classes), inputs.labelled_like(test, design.classes), about
+    test = inputs.labelled_like(inputs.read(options), design.classes)
+    run.say(f"Held-out rows: {test.describe()}")
+    _warn_of_new_classes(run, test, design.classes)
+    if round(design.record.n_rows / len(test.x), 2) in (1, 1 - inputs.TEST_FRACTION):
+        run.warn(
+            "Every row is scored, and there are as many as the design was trained from. If this is its training "
+            "file, the figures flatter it: repeat the split with --test-fraction or --group."
+        )
+    return None, test, {"source": options.data, "held_out": test.describe()}
 
 
-def evaluate(
-    run: Run, scored: Scored, noise: Noise, source: Source, split: Split, dialect: Dialect, scoring: Scoring
-) -> None:
-    robustness, files = _robustness(scoring), {}
-    if scored.design is not None and scored.matrix is None:
-        if stray := [name for name in given(scored, noise) if name not in ("design", "features")]:
+def _check_what_to_score(options: Evaluate) -> None:
+    design, out = options.design, options.out
+    if design is not None and options.matrix is None:
+        if stray := [name for name in options.given(Evaluate, Noise) if name not in ("design", "features")]:
             raise ValueError(f"{spelled(stray[0])} goes with --matrix. For a design at another SNR, use --snr-offsets.")
-        design, rows, test, about = _saved(run, scored.design, scored.features, source, split, dialect)
-    elif scored.matrix is not None and scored.design is None and scored.features is None:
-        if (scored.snr_db is None) == (noise.noise_std is None and noise.noise_cov is None):
-            raise ValueError("--matrix needs its noise: give either --snr-db, or --noise-std or --noise-cov.")
-        rows, test, about = _read(run, source, split, dialect)
-        A = inputs.matrix("--matrix", scored.matrix, Columns.of(rows))
-        design = _with_decoder(A, rows, scored.snr_db, noise, run.seed)
-        files["design.npz"] = design.save
-    else:
+        if out is not None and out.resolve() in (design.resolve(), design.resolve().parent):
+            raise ValueError(f"--out {out} holds the design and its report. Choose another folder.")
+    elif options.matrix is None or design is not None or options.features is not None:
         raise ValueError("Give either --design, or --matrix without --features.")
-    test = inputs.shaped(test, scoring.image_shape, design.schema.n_columns)
-    if files:
-        run.save(files)
-    assessment = report.assess(design, test, rows, seed=run.seed, **robustness)
-    if not files:
-        run.save({})
-    run.finish(report.design_report(assessment, test, name=inputs.data_name(source)), about, {})
+    elif (options.snr_db is None) == (options.noise_std is None and options.noise_cov is None):
+        raise ValueError("--matrix needs its noise: give either --snr-db, or --noise-std or --noise-cov.")
 
 
-def precode(run: Run, radio: Radio, dialect: Dialect) -> None:
-    ratios = sorted(set(numbers("--snr-db", radio.snr_db)))
-    H = io.read_matrix(radio.channel, **{name: value for name, value in given(dialect).items() if name != "sheet"})[0]
-    about = {"source": str(radio.channel), "receive_antennas": len(H), "transmit_antennas": H.shape[1]}
-    run.say(f"Channel: {len(H)} receive by {H.shape[1]} transmit antennas")
-    precoders = jaxmi.precode(
-        H, radio.modulation, ratios, n_streams=radio.streams, seed=run.seed, progress=run.progress
-    )
-    arrays = partial(io.write_arrays, arrays={"precoders": [one.A for one in precoders], "snr_db": ratios, "H": H})
-    run.save({"precoders.npz": arrays, "precoders.mat": arrays})
-    page = report.precoder_report(precoders, name=f"{radio.modulation.upper()} over {radio.channel.name}")
-    run.finish(page, about, {"curve.csv": _curve(page.results["precoders"])})
+def evaluate(options: Evaluate) -> None:
+    robustness = _robustness(options)
+    _check_what_to_score(options)
+    with Run(options) as run:
+        if options.design is not None:
+            design = inputs.design(options.design, options.features)
+            rows, test, about = _rows_for(design, run, options)
+        elif options.matrix is not None:
+            rows, test, about = _read(run, options, options.seed)
+            design = _with_decoder(options, inputs.matrix("--matrix", options.matrix, Columns.of(rows)), rows)
+        roles = {"--label": (design.classes, test.labels), "--target": (design.schema.target_columns, test.targets)}
+        for flag, (trained, found) in roles.items():
+            if (trained is None) != (found is None):
+                raise ValueError(f"This design was trained with{'out' * (trained is None)} {flag}. Do the same here.")
+        test = inputs.with_image_shape(test, options.image_shape, design.schema.n_columns)
+        if options.matrix is not None:
+            run.save({"design.npz": design.save})
+        assessment = report.assess(design, test, rows, seed=options.seed, **robustness)
+        run.finish(report.design_report(assessment, test, name=Path(options.data).absolute().name), about)
+
+
+def precode(options: Precode) -> None:
+    ratios = sorted(set(numbers("--snr-db", options.snr_db)))
+    dialect = {name: value for name, value in options.given(Dialect).items() if name != "sheet"}
+    with Run(options) as run:
+        H = io.read_matrix(options.channel, **dialect)[0]
+        about = {"source": str(options.channel), "receive_antennas": len(H), "transmit_antennas": H.shape[1]}
+        run.say(f"Channel: {len(H)} receive by {H.shape[1]} transmit antennas")
+        precoders = jaxmi.precode(
+            H, options.modulation, ratios, n_streams=options.streams, seed=options.seed, progress=run.progress
+        )
+        write = partial(io.write_arrays, arrays={"precoders": [one.A for one in precoders], "snr_db": ratios, "H": H})
+        run.save({"precoders.npz": write, "precoders.mat": write})
+        page = report.precoder_report(precoders, name=f"{options.modulation.upper()} over {options.channel.name}")
+        run.finish(page, about, _curve(page.results["precoders"]))

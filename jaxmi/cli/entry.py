@@ -15,33 +15,11 @@ from jaxmi.cli import cache, signals
 from jaxmi.cli.commands import app
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-# The library names Python's arguments where a user of the command has flags.
-_IN_FLAGS = {
-    r"\bset header to true or false": "give --header or --no-header",
-    r"\bset (overwrite|encoding|decimal|delimiter|sheet|variable|patch)\b": r"set --\1",
-    r"in label, group, ids or drop": "in --label, --group, --id or --drop",
-    r"in ids or drop, or in keep": "in --id or --drop, or in --keep",
-    r"^n_measurements\b": "--measurements",
-    r"^n_streams\b": "--streams",
-    r"^n_centres\b": "--centres",
-    r"^name must be 'bpsk'": "--modulation must be 'bpsk'",
-    r"^snr_db\b": "--snr-db",
-    r"^noise_cov\b": "--noise-cov",
-    r"^labels\b": "--label",
-    r"\bin targets=": "in --target",
-    r"^features='learned'": "--features learned",
-    r"\bwith snr_db\b": "with --snr-db",
-    r"Load it with jaxmi.load\(path, features=function\)": "Name it with --features module:function",
-    r"or choose an empty folder": "or start again with --overwrite in place of --resume",
-}
+_GC_THRESHOLD = 20_000  # New objects between searches for cycles. Python's default is at most a tenth of this.
 
 
 def _say(kind: str, message: object) -> None:
-    text = " ".join(str(message).split())
-    for pattern, flags in _IN_FLAGS.items():
-        text = re.sub(pattern, flags, text)
-    print(f"jaxmi: {kind}: {text}", file=sys.stderr)
+    print(f"jaxmi: {kind}:", *str(message).split(), file=sys.stderr)
 
 
 def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
@@ -65,7 +43,7 @@ def _explain(error: Exception) -> str | None:
 
 def _run(arguments: list[str]) -> int:
     try:
-        return app(arguments or ["--help"], prog_name="jaxmi", standalone_mode=False) or 0
+        return app(arguments, prog_name="jaxmi", standalone_mode=False) or 0
     except typer.TyperException as error:
         _say("error", error.format_message())
         return 2
@@ -81,7 +59,7 @@ def _run(arguments: list[str]) -> int:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, by default the one in `sys.argv`, and return its exit status."""
     # The libraries' objects all last until the exit, and searching them for cycles takes a sixth of a short command.
-    gc.set_threshold(20_000)
+    gc.set_threshold(_GC_THRESHOLD)
     atexit.register(gc.freeze)
     # XLA logs a false alarm about SIGILL for each cached program (openxla/xla issue 44565), though the cache's keys
     # include the processor's features. Level 3 keeps its fatal messages, and other failures arrive as exceptions.

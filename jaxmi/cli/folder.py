@@ -55,7 +55,7 @@ class Folder:
     def __init__(self, path: Path, overwrite: bool, resume: bool):
         self.path, self.checkpoints = path, path / "jaxmi-checkpoints"
         self._overwrite, self._resume = overwrite, resume
-        self._published: set[str] = set()
+        self.published: set[str] = set()
 
     def _results(self) -> list[Path]:
         return sorted(one for one in self.path.glob("*") if _RESULT.fullmatch(one.name))
@@ -90,7 +90,7 @@ class Folder:
             try:
                 yield
             finally:
-                if not self.saved_checkpoints() and not self._published:
+                if not self.saved_checkpoints() and not self.published:
                     shutil.rmtree(self.checkpoints, ignore_errors=True)
                     if earlier.exists():
                         earlier.rename(self.checkpoints)
@@ -104,7 +104,7 @@ class Folder:
                     write(drafts.enter_context(atomic_path(self.path / name)))
                 except OSError as error:
                     raise OSError(error.errno, error.strerror or str(error), str(self.path / name)) from None
-        self._published.update(writers)
+        self.published.update(writers)
         for result in self._results():
-            if result.name not in self._published:
+            if result.name not in self.published:
                 result.unlink()

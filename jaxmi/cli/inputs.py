@@ -13,8 +13,10 @@ import numpy as np
 import jaxmi
 from jaxmi import datasets, io
 from jaxmi.batches import Rows
-from jaxmi.cli.options import Dialect, Source, Split
-from jaxmi.cli.parsing import given, numbers, spelled
+from jaxmi.cli.commands import Evaluate, Sweep, Train
+from jaxmi.cli.options import Dialect, Source, Split, spelled
+from jaxmi.cli.parsing import numbers
+from jaxmi.errors import InputError
 
 TEST_FRACTION = 0.2
 
@@ -37,65 +39,52 @@ class Columns(NamedTuple):
         return cls(None if names is None else list(names), table.x.shape[1])
 
 
-def data_name(source: Source) -> str:
-    return Path(source.data).name or source.data
-
-
-def no_data(source: Source) -> list[float] | None:
+def no_data(options: Source) -> list[float] | None:
     """The declared codes. An empty list says that every value is real."""
-    if source.no_data is None:
-        return None
-    return [] if source.no_data in ("none", "") else numbers("--no-data", source.no_data)
+    return None if options.no_data is None else numbers_or_none("--no-data", options.no_data)
 
 
-def read(source: Source, dialect: Dialect, path: Path | None = None, group: str | None = None) -> io.Table:
+def numbers_or_none(flag: str, text: str) -> list[float]:
+    return [] if text in ("none", "") else numbers(flag, text)
+
+
+def read(options: Source, path: Path | None = None) -> io.Table:
     """The rows of --data, or of another file like it. Of a built-in data set, those that are held out."""
-    if path is None and source.data in datasets.NAMES:
-        return _built_in(source, dialect)[1]
-    if path is None and not Path(source.data).exists():
-        raise ValueError(f"--data {source.data} is neither a file nor one of {', '.join(datasets.NAMES)}.")
-    return io.read(
-        path or source.data,
-        label=source.label,
-        targets=source.target or (),
-        drop=source.drop or (),
-        ids=source.id or (),
-        keep=source.keep or (),
-        patch=source.patch,
-        group=group,
-        layout=source.layout,
-        no_data=no_data(source),
-        **vars(dialect),
-    )
+    if path is None and options.data in datasets.NAMES:
+        return _built_in(options)[1]
+    if path is None and not Path(options.data).exists():
+        raise ValueError(f"--data {options.data} is neither a file nor one of {', '.join(datasets.NAMES)}.")
+    how = options.given(Source, Dialect)
+    how.update(group=vars(options).get("group"), no_data=no_data(options))
+    data, targets, ids = how.pop("data"), how.pop("target", ()), how.pop("id", ())
+    return io.read(path or data, targets=targets, ids=ids, **how)
 
 
-def _built_in(source: Source, *others: Any) -> tuple[io.Table, io.Table]:
-    if extra := [name for name in given(source, *others) if name != "data"]:
-        raise ValueError(f"{spelled(extra[0])} is for files. {source.data} has its own labels and held-out rows.")
-    return datasets.load(source.data)
+def _built_in(options: Source) -> tuple[io.Table, io.Table]:
+    if extra := [name for name in options.given(Source, Split, Dialect) if name != "data"]:
+        raise ValueError(f"{spelled(extra[0])} is for files. {options.data} has its own labels and held-out rows.")
+    return datasets.load(options.data)
 
 
-def tables(source: Source, split: Split, dialect: Dialect, seed: int) -> Tables:
+def tables(options: Train | Sweep | Evaluate, seed: int) -> Tables:
     """The training and held-out rows, which are known to fit together."""
-    about: dict[str, Any] = {"source": source.data}
-    if source.data in datasets.NAMES:
-        train, test = _built_in(source, split, dialect)
-        about["credit"] = datasets.credit(source.data)
-    elif split.test is not None:
-        if split.test_fraction is not None:
+    about: dict[str, Any] = {"source": options.data}
+    if options.data in datasets.NAMES:
+        train, test = _built_in(options)
+        about["credit"] = datasets.credit(options.data)
+    elif options.test is not None:
+        if options.test_fraction is not None:
             raise ValueError("Give --test or --test-fraction, not both.")
-        train, test = (read(source, dialect, path, split.group) for path in (None, split.test))
-        Rows(test.x, f"--test {split.test}", *Columns.of(train))
+        train, test = read(options), read(options, options.test)
+        Rows(test.x, f"--test {options.test}", *Columns.of(train))  # Refuses missing columns.
         if train.labels is not None and test.labels is not None:
             if "U" in (train.labels.dtype.kind, test.labels.dtype.kind) or train.labels.dtype != test.labels.dtype:
                 train, test = labelled_like(train, test.labels), labelled_like(test, train.labels)
             if not np.isin(test.labels, train.labels).any():  # type: ignore[arg-type]
-                raise ValueError(f"--test {split.test} has none of the classes in --data. Spell its labels alike.")
+                raise ValueError(f"--test {options.test} has none of the classes in --data. Spell its labels alike.")
     else:
-        fraction = TEST_FRACTION if split.test_fraction is None else split.test_fraction
-        if not 0 < fraction < 1:
-            raise ValueError(f"--test-fraction must lie between 0 and 1, not {fraction:g}.")
-        train, test = io.split(read(source, dialect, group=split.group), test_fraction=fraction, seed=seed)
+        fraction = TEST_FRACTION if options.test_fraction is None else options.test_fraction
+        train, test = io.split(read(options), test_fraction=fraction, seed=seed)
     return Tables(train, test, about | {"training": train.describe(), "held_out": test.describe()})
 
 
@@ -106,7 +95,7 @@ def labelled_like(table: io.Table, classes: np.ndarray | None) -> io.Table:
     return dataclasses.replace(table, labels=table.labels.astype(str))
 
 
-def shaped(table: io.Table, image_shape: str | None, width: int) -> io.Table:
+def with_image_shape(table: io.Table, image_shape: str | None, width: int) -> io.Table:
     if image_shape is None:
         return table
     if not re.fullmatch(r"\d+([x×,]\d+){1,2}", image_shape):
@@ -153,15 +142,17 @@ def _canonical(name: str) -> str | float:
 
 
 def _side_file(text: str) -> tuple[np.ndarray, list[str] | None]:
-    """A matrix beside the data, as FILE or FILE.mat:VARIABLE. The options for unclear files are the data's alone."""
+    """A matrix beside the data, as FILE or FILE.mat:VARIABLE. The format options apply only to --data."""
     named = re.fullmatch(r"(.+\.(?:mat|npz)):(\w+)", text, re.IGNORECASE)
     try:
         return io.read_matrix(named[1], variable=named[2]) if named else io.read_matrix(text)
-    except ValueError as error:
-        message = re.sub(r"set variable$", f"name one, as in {text}:VARIABLE", str(error))
+    except InputError as error:
+        if not error.arguments:
+            raise
+        remedies = {"variable": f"name one, as in {text}:VARIABLE", "drop": "delete the column"}
         plain = "save it as UTF-8 CSV with decimal points and any names in quotes, or as .npy"
-        message = re.sub(r"set (header|decimal|encoding)\b.*", lambda _: plain, message)
-        raise ValueError(re.sub(r"name the column in label.*", "delete the column", message)) from None
+        remedy = next((remedies[name] for name in error.arguments if name in remedies), plain)
+        raise ValueError(f"{str(error).rpartition('; ')[0]}; {remedy}") from None
 
 
 def matrix(flag: str, path: Path, columns: Columns) -> np.ndarray:

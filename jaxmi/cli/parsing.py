@@ -1,27 +1,23 @@
 """From groups of options to typer commands, and from text to lists of numbers."""
 
-import dataclasses
 import inspect
 import math
+import pkgutil
 from collections.abc import Callable
-from copy import copy
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Any, TypeVar
 
 import typer
 from typer.core import TyperCommand
 
 from jaxmi.cli.config import apply_config
+from jaxmi.cli.options import Options, flag
+from jaxmi.errors import InputError
 
-_MOST_VALUES = 2**17
-_CONFIG = typer.Option(
-    metavar="FILE",
-    help="A TOML file of options. Flags override it.",
-    is_eager=True,
-    callback=apply_config,
-    rich_help_panel="Other",
-)
+Command = TypeVar("Command", bound=type[Options])
+_MOST_VALUES = 2**17  # As many as the widest table has columns.
+_CONFIG = flag("FILE", "A TOML file of options. Flags override it.", is_eager=True, callback=apply_config)
 
 
 class _Sectioned(TyperCommand):
@@ -37,37 +33,32 @@ class _Sectioned(TyperCommand):
                 formatter.write_dl(records)
 
 
-def command(app: typer.Typer) -> Callable[[Callable[..., None]], None]:
-    """Register a function whose parameters are groups of options. `settings`, if it asks, gets all of them, flat."""
+def command(app: typer.Typer, function: str) -> Callable[[Command], Command]:
+    """Register a class of options as a command, which imports `function` and calls it with an instance."""
 
-    def register(function: Callable[..., None]) -> None:
-        wanted = inspect.signature(function).parameters
-        groups = {name: one.annotation for name, one in wanted.items() if name != "settings"}
-        options = [_parameter(field, group.__doc__) for group in groups.values() for field in dataclasses.fields(group)]
-
+    def register(kind: Command) -> Command:
         def invoke(config: Path | None, **values: Any) -> None:
-            arguments = {
-                name: group(**{field.name: values[field.name] for field in dataclasses.fields(group)})
-                for name, group in groups.items()
-            }
-            function(**arguments, **({"settings": values} if "settings" in wanted else {}))
+            options = kind()
+            vars(options).update(values)
+            try:
+                pkgutil.resolve_name(function)(options)
+            except InputError as error:
+                raise ValueError(error.spelled(options.flag_for)) from None
 
-        config = inspect.Parameter("config", options[0].kind, default=None, annotation=Annotated[Path | None, _CONFIG])
-        invoke.__signature__ = inspect.Signature([*options, config])  # type: ignore[attr-defined]
-        invoke.__annotations__ = {}
-        app.command(function.__name__, cls=_Sectioned, help=inspect.getdoc(function))(invoke)
+        declared: dict[str, tuple[Any, Any]] = {}
+        for group in kind.__mro__:
+            for name, annotation in inspect.get_annotations(group).items():
+                vars(group)[name].rich_help_panel = kind.__name__ if group is kind else group.__doc__
+                declared.setdefault(name, (annotation, vars(group)[name]))
+        parameters = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=annotation)
+            for name, (annotation, option) in (declared | {"config": (Path | None, _CONFIG)}).items()
+        ]
+        vars(invoke)["__signature__"], invoke.__annotations__ = inspect.Signature(parameters), {}
+        app.command(kind.__name__.lower(), cls=_Sectioned, help=inspect.getdoc(kind))(invoke)
+        return kind
 
     return register
-
-
-def _parameter(field: dataclasses.Field, section: str) -> inspect.Parameter:
-    kind, option = get_args(field.type)
-    option = copy(option)
-    option.rich_help_panel = section
-    default = inspect.Parameter.empty if field.default is dataclasses.MISSING else field.default
-    return inspect.Parameter(
-        field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
-    )
 
 
 def numbers(flag: str, text: str) -> list[float]:
@@ -94,12 +85,3 @@ def counts(flag: str, text: str) -> list[int]:
     if wrong := [value for value in values if value < 1 or not value.is_integer()]:
         raise ValueError(f"{flag} takes whole numbers of at least 1, not {wrong[0]:g}.")
     return [int(value) for value in values]
-
-
-def given(*groups: Any) -> dict[str, Any]:
-    """The options that the user gave, among those that default to nothing."""
-    return {name: value for group in groups for name, value in vars(group).items() if value is not None}
-
-
-def spelled(name: str) -> str:
-    return "--" + name.replace("_", "-")

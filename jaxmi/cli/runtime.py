@@ -44,10 +44,10 @@ def start(device: str = "auto", hosts: Hosts | None = None) -> None:
 
 def _join(hosts: Hosts) -> None:
     tasks = slurm.task_count()
-    missing = None in (hosts.coordinator, hosts.processes, hosts.process_id)
-    if hosts.processes == 1 or (tasks == 1 and hosts == Hosts(patience=hosts.patience)):
+    known = [one is not None for one in (hosts.coordinator, hosts.processes, hosts.process_id)]
+    if hosts.processes == 1 or (tasks == 1 and not any(known)):
         return
-    if missing and tasks == 1:
+    if not all(known) and tasks == 1:
         raise ValueError("Give --coordinator, --processes and --process-id together, or start the run with srun.")
     if hosts.coordinator is not None and not hosts.coordinator.rpartition(":")[2].isdecimal():
         raise ValueError(f"--coordinator takes a host and a port, such as node1:9876, not {hosts.coordinator!r}.")
@@ -59,8 +59,8 @@ def _join(hosts: Hosts) -> None:
             hosts.coordinator,
             hosts.processes,
             hosts.process_id,
-            local_device_ids=slurm.local_gpus() if missing else None,
-            cluster_detection_method="slurm" if missing else "deactivate",
+            local_device_ids=None if all(known) else slurm.local_gpus(),
+            cluster_detection_method="deactivate" if all(known) else "slurm",
             initialization_timeout=2 * seconds,  # JAX aborts at its limit, so the watcher's comes first.
             heartbeat_timeout_seconds=hosts.patience,
             coordinator_bind_address=hosts.coordinator if (hosts.coordinator or "").startswith(_LOOPBACK) else None,

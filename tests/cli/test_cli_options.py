@@ -13,6 +13,7 @@ import pytest
 from cli_cases import COLUMNS, LINEAR, TREES, jaxmi_command, trees
 
 import jaxmi
+from jaxmi.errors import InputError
 
 COMMANDS = ["train", "sweep", "evaluate", "encode", "decode", "export", "precode"]
 TRAIN = f"train {TREES} --measurements 2 --out run"
@@ -60,6 +61,8 @@ def test_compilations_are_kept_in_the_users_cache_unless_jax_is_told_otherwise(h
     ("line", "words"),
     [
         ("train --data satellite --snr-db 0 --out run", "--measurements"),
+        ("train --data satellite --measurements 2 --snr-db 0", "Missing option '--out'"),
+        ("export --design run", "Missing option '--out'"),
         (f"{TRAIN} --snr 0", "--snr-db"),
         (f"{TRAIN} --snr-db loud", "--snr-db"),
         (f"{TRAIN} --snr-db 1000", "--snr-db is in decibels"),
@@ -73,6 +76,9 @@ def test_compilations_are_kept_in_the_users_cache_unless_jax_is_told_otherwise(h
         (f"{TRAIN} --constraint box --noise-std 1 --gain 1,2", "--gain 1,2 has 2 values"),
         (f"{TRAIN} --constraint box --noise-std 1 --gain lamp.csv", "lamp.csv: No such file"),
         (f"{SELECT} --budget 1 --costs 400:650:50", "only repeats the columns' names"),
+        (f"{TRAIN} --constraint boxes --noise-std 1", "--constraint must be one of box, binary"),
+        (f"{TRAIN} --snr-db 0 --signed", "--signed goes with --constraint binary"),
+        (f"{TRAIN} --snr-db 0 --decimal x", "set --decimal to"),
         (f"{SELECT} --forbid 451", "--forbid: there is no column '451'"),
         (f"{SELECT} --budget 1", "--costs and --budget"),
         (f"{TRAIN} --snr-db 0 --features kernel --degree 3", "--degree goes with --features polynomial"),
@@ -100,6 +106,28 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(here, line, words):
     result = jaxmi_command(line)
     assert result.refuses(words), result.err
     assert [path.name for path in here.iterdir()] == ["trees.csv"]
+
+
+@pytest.mark.parametrize(
+    ("options", "template", "line"),
+    [
+        ("--noise-cov 1", "`n_measurements`, `noise_cov`, `forbidden`", "--measurements, --noise-cov, --forbid"),
+        ("--noise-std 1", "`noise_cov` or `no_data`", "--noise-std or --no-data"),
+        ("--noise-std 1", "`header`, `optimizer`, labels", "--header or --no-header, optimizer, labels"),
+    ],
+)
+def test_the_librarys_arguments_are_spelled_as_flags(monkeypatch, options, template, line):
+    def refuse(**_):
+        raise InputError(template)
+
+    monkeypatch.setattr(jaxmi, "sweep", refuse)
+    assert jaxmi_command(f"{TRAIN} --constraint box {options} --quiet").err == f"jaxmi: error: {line}\n"
+
+
+def test_the_bare_command_shows_its_help_and_version():
+    assert jaxmi_command("") == jaxmi_command("--help") == jaxmi_command("-h")
+    assert "precode" in jaxmi_command("").out
+    assert re.fullmatch(r"jaxmi \d\S+\n", jaxmi_command("--version").out)
 
 
 def test_an_absent_device_is_an_error():

@@ -63,7 +63,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)
     # XLA logs a false alarm about SIGILL for each cached program (openxla/xla issue 44565), though the cache's keys
     # include the processor's features. Level 3 keeps its fatal messages, and other failures arrive as exceptions.
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1") == "1":  # A parent that imported jax hands down 1.
+        os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     with signals.interruptible(), warnings.catch_warnings():
         warnings.showwarning = _show_warning
         status = _run(list(sys.argv[1:] if arguments is None else arguments))

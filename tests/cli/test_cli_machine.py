@@ -77,7 +77,7 @@ def test_cached_programs_load_quietly_and_a_truncated_one_is_replaced(here):
     assert finished(JOB, cache) == (0, [])
     entry = max(here.glob("jaxmi/*-cache"), key=lambda path: path.stat().st_size)
     entry.write_bytes(entry.read_bytes()[:100])
-    assert finished(f"{JOB} --overwrite", cache) == (0, [])
+    assert finished(f"{JOB} --overwrite", cache | {"TF_CPP_MIN_LOG_LEVEL": "1"}) == (0, [])
     assert entry.stat().st_size > 100
 
 

@@ -55,7 +55,8 @@ def maximise(surrogate: Surrogate, x: np.ndarray, labels: np.ndarray, m: int, sn
     fisher = np.linalg.eigh((weights * means.T) @ means)[1].T[::-1][:m]
     start = fisher + np.random.default_rng(0).normal(0, 0.1 / live.sum() ** 0.5, fisher.shape)
 
-    with (getattr(jax, "enable_x64", None) or jax.experimental.enable_x64)(True):  # It moved in jax 0.8.
+    enable_x64 = jax.enable_x64 if hasattr(jax, "enable_x64") else jax.experimental.enable_x64  # It moved in jax 0.8.
+    with enable_x64(True):
         moments = jax.device_put((10 ** (snr_db / 10), weights, means, covariances))
 
         def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:

@@ -17,7 +17,7 @@ from jaxmi.kernels import moments, theorems
 from jaxmi.kernels.exponential import exp2
 from jaxmi.kernels.factors import factorise
 
-enable_x64 = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64  # It moved in jax 0.8.
+enable_x64 = jax.enable_x64 if hasattr(jax, "enable_x64") else jax.experimental.enable_x64  # It moved in jax 0.8.
 
 
 def test_exp2_has_float32_accuracy_and_safe_ends():

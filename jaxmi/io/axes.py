@@ -13,6 +13,8 @@ AXIS_RANGE = (100, 50_000)  # Wavelengths in nm, and wavenumbers in 1/cm.
 OPTICAL_RANGE = (350, 2500)  # The bands of cameras and satellites in nm, which are listed in any order.
 FEW_BANDS = 20  # Up to this many, bands may be spaced in any way.
 LONG_RUN = 8  # From this many on, measurements seldom rise or fall together by chance.
+MOST_BANDS = 500  # More square images than this are a stack.
+ALIKE, SMOOTHER = 0.75, 3  # Ratios of mean differences that show neighbours to be alike, and a spectrum to be smooth.
 MOST_STEPS = 0.8  # An axis may step back or change its step where two detectors meet.
 
 
@@ -70,11 +72,12 @@ def is_axis_column(name: str | None, values: np.ndarray) -> bool:
 def is_cube(shape: tuple[int, ...], head: np.ndarray) -> bool:
     """Whether an array whose first entries are `head` looks like one scene in many bands, not a stack of images.
 
-    In a stack, an image is no more like the next than like any other, and is about as smooth down as across.
+    In a stack, an image is no more like the next than like a later one, and is about as smooth down as across.
     """
-    if len(shape) != 3 or min(shape) < 3:
+    if len(shape) != 3 or min(shape) < 3 or (shape[1] == shape[2] and shape[0] > MOST_BANDS):
         return False
     values = np.nan_to_num(head.real.astype(float)).reshape(-1, *shape[1:])
     first, down, across = (np.abs(np.diff(values, axis=axis)).mean() for axis in range(3))
-    distant = np.abs(values - np.roll(values, len(values) // 2, axis=0)).mean()
-    return bool(shape[0] == shape[1] != shape[2] or first < 0.7 * distant or across < down / 3)
+    lag = min(LONG_RUN, len(values) // 2)  # Short, because images are often sorted by class.
+    later = np.abs(values[lag:] - values[:-lag]).mean()
+    return bool(shape[0] == shape[1] != shape[2] or first < ALIKE * later or across < down / SMOOTHER)

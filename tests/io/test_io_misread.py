@@ -90,9 +90,11 @@ def test_a_cube_is_not_taken_for_images(tmp_path, name):
         assert read(path, layout="rows").image_shape == CUBES[name].shape[1:]
 
 
-@pytest.mark.parametrize("shape", [(200, 16, 16), (50, 24, 18)])
+@pytest.mark.parametrize("shape", [(200, 16, 16), (100, 24, 18)])
 def test_a_stack_of_images_is_not_taken_for_a_cube(tmp_path, shape):
-    np.save(tmp_path / "s.npy", gaussian_filter(np.random.default_rng(0).normal(size=shape), (0, 2, 2)))
+    random = np.random.default_rng(0)
+    by_class = np.repeat(3 * random.normal(size=(2, *shape[1:])), shape[0] // 2, axis=0)
+    np.save(tmp_path / "s.npy", gaussian_filter(by_class + random.normal(size=shape), (0, 2, 2)))
     assert read(tmp_path / "s.npy").image_shape == shape[1:]
 
 

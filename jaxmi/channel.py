@@ -7,7 +7,11 @@ import numpy as np
 from jaxtyping import Array, Float, Inexact
 
 from jaxmi import checks
+from jaxmi.errors import InputError
 from jaxmi.kernels.tiles import matmul
+
+_ASYMMETRY = 1e-5  # What float32 rounding may leave in a correlation matrix.
+_SINGULAR = 1e-12  # An eigenvalue of one that float64 cannot tell from zero.
 
 
 def real_vectors(vectors: Any) -> Any:
@@ -36,8 +40,8 @@ def noise_matrix(noise_cov: Any, size: int) -> Any:
     noise = checks.numeric("noise_cov", noise_cov)
     xp = checks.namespace(noise)
     if noise.shape not in ((), (size,), (size, size)):
-        raise ValueError(
-            f"noise_cov must be a scalar, a vector of {size} or a {size} x {size} matrix, but has shape {noise.shape}."
+        raise InputError(
+            f"`noise_cov` must be a scalar, a vector of {size} or a {size} x {size} matrix, not of shape {noise.shape}."
         )
     is_diagonal = noise.ndim < 2
     if is_diagonal:
@@ -45,12 +49,12 @@ def noise_matrix(noise_cov: Any, size: int) -> Any:
     if xp is np:
         variances = noise.diagonal().real
         if variances.min() <= 0:
-            raise ValueError(f"noise_cov must be positive definite, but holds the variance {variances.min():g}.")
+            raise InputError(f"`noise_cov` must be positive definite, but holds the variance {variances.min():g}.")
         correlation = noise / np.outer(variances**0.5, variances**0.5)
-        if np.abs(correlation - correlation.conj().T).max() > 1e-5:
-            raise ValueError("noise_cov must be symmetric (Hermitian, if it is complex).")
-        if not is_diagonal and np.linalg.eigvalsh(correlation)[0] < 1e-12:
-            raise ValueError("noise_cov must be positive definite: every combination of measurements needs some noise.")
+        if np.abs(correlation - correlation.conj().T).max() > _ASYMMETRY:
+            raise InputError("`noise_cov` must be symmetric (Hermitian, if it is complex).")
+        if not is_diagonal and np.linalg.eigvalsh(correlation)[0] < _SINGULAR:
+            raise InputError("`noise_cov` must be positive definite: every combination of readings needs some noise.")
     return noise
 
 
@@ -68,7 +72,7 @@ class Channel(eqx.Module):
         if H is not None:
             H = checks.numeric("channel", H, 2)
             if H.shape[1] != m:
-                raise ValueError(f"channel must have a column for each of the {m} measurements, not shape {H.shape}.")
+                raise InputError(f"`channel` must have a column for each of the {m} measurements, not shape {H.shape}.")
         noise = noise_matrix(noise_cov, m if H is None else len(H))
         xp = checks.namespace(noise, H)
         self.complex_input = complex_input

@@ -6,7 +6,7 @@ m × m matrix. `about` is "signal" for I(X;Y) or "label" for I(C;Y). `n_samples`
 
 import warnings
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,7 @@ from scipy.special import entr
 
 from jaxmi import checks
 from jaxmi.channel import Channel, complex_covariance, complex_vectors
+from jaxmi.errors import InputError
 from jaxmi.kernels import moments, theorems
 from jaxmi.kernels.components import Received
 from jaxmi.kernels.theorems import Estimate
@@ -35,16 +36,18 @@ class SaturationWarning(UserWarning):
 
 def check_prior(prior: AbstractPrior, needs_labels: bool) -> None:
     if not isinstance(prior, AbstractPrior):
-        raise ValueError(f"prior must be a jaxmi.Samples or a jaxmi.GaussianMixture, not {type(prior).__name__}.")
+        raise InputError(f"`prior` must be a jaxmi.Samples or a jaxmi.GaussianMixture, not {type(prior).__name__}.")
     if needs_labels and prior.classes is None:
-        raise ValueError("The prior has no labels. Build it with labels= to ask about the class.")
+        raise InputError("The `prior` has no labels. Build it with `labels` to ask about the class.")
 
 
-def _link(A: Any, prior: AbstractPrior, noise_cov: Any, label: bool, y: Any = None) -> tuple[Any, Channel]:
+def _checked(A: Any, prior: AbstractPrior, noise_cov: Any, label: bool, y: Any = None) -> tuple[Any, Channel]:
     check_prior(prior, label)
     A = checks.numeric("A", A, 2)
     if A.shape[1] != prior.dimension:
-        raise ValueError(f"A must be m x {prior.dimension}, a column for each of the prior's, but has shape {A.shape}.")
+        raise InputError(
+            f"`A` must be m x {prior.dimension}, a column for each of the prior's, but has shape {A.shape}."
+        )
     complex_output = np.iscomplexobj(A) or np.iscomplexobj(y)
     return A, Channel(noise_cov, len(A), complex_input=prior.is_complex, complex_output=complex_output)
 
@@ -58,7 +61,7 @@ def _is_label(about: str, key: PRNGKeyArray, n_samples: int) -> bool:
 
 @partial(jax.jit, static_argnames=("label", "n"))
 def white_information(white: Float[Array, "m d"], model: Model, key: PRNGKeyArray, label: bool, n: int) -> Estimate:
-    return theorems.information(model.measure(white), key, label, n)
+    return theorems.information(Received(model.measure(white)), key, label, n)
 
 
 def warn_if_saturated(estimate: Estimate, prior: AbstractPrior) -> None:
@@ -84,7 +87,7 @@ def mutual_information(
 ) -> Estimate:
     """I(X;Y) or I(C;Y) in nats, with its standard error. Differentiating `.value` gives the analytic gradient."""
     label = _is_label(about, key, n_samples)
-    A, channel = _link(A, prior, noise_cov, label)
+    A, channel = _checked(A, prior, noise_cov, label)
     estimate = white_information(channel.whiten(A), prior.model, key, label, n_samples)
     if not label:
         warn_if_saturated(estimate, prior)
@@ -95,24 +98,17 @@ def value_and_gradient(
     A: Inexact[Array, "m d"], model: Model, channel: Channel, key: PRNGKeyArray, label: bool, n: int
 ) -> tuple[Float[Array, ""], Inexact[Array, "m d"]]:
     """The information, and its analytic gradient pulled back to A in the convention of `jax.grad`."""
-
-    def measure(A: Array) -> tuple[tuple[Array, Array | None], Any]:
-        components = model.measure(channel.whiten(A))
-        return (components.means, components.roots), components
-
-    _, pull_back, components = jax.vjp(measure, A, has_aux=True)
-    value, gradient = theorems.value_and_gradient(components, key, label, n)
-    return value, pull_back(gradient)[0]
+    return jax.value_and_grad(
+        lambda A: theorems.draws_of_information(Received(model.measure(channel.whiten(A))), key, label, n).mean()
+    )(A)
 
 
 @partial(jax.jit, static_argnames=("label", "n", "analytic"))
 def _gradient(A: Array, model: Model, channel: Channel, key: Array, label: bool, n: int, analytic: bool) -> Array:
     if channel.is_complex:
         A = A + 0j
-    if analytic:
-        gradient = value_and_gradient(A, model, channel, key, label, n)[1]
-    else:
-        gradient = jax.grad(lambda A: theorems.direct_information(model.measure(channel.whiten(A)), key, label, n))(A)
+    estimator = theorems.draws_of_information if analytic else theorems.direct_information
+    gradient = jax.grad(lambda A: estimator(Received(model.measure(channel.whiten(A))), key, label, n).mean())(A)
     return gradient.conj() / 2 if channel.is_complex else gradient
 
 
@@ -133,13 +129,16 @@ def mi_gradient(
     """
     label = _is_label(about, key, n_samples)
     checks.one_of("method", method, ("analytic", "autodiff"))
-    A, channel = _link(A, prior, noise_cov, label)
+    A, channel = _checked(A, prior, noise_cov, label)
     return _gradient(A, prior.model, channel, key, label, n_samples, method == "analytic")
 
 
 @partial(jax.jit, static_argnames=("label", "n", "is_complex"))
 def _mmse(white: Array, model: Model, key: Array, label: bool, n: int, is_complex: bool) -> Array:
-    matrix = (moments.label_mmse if label else moments.signal_mmse)(model.measure(white), model.values, key, n)
+    matrix = (moments.label_mmse if label else moments.signal_mmse)(
+        Received(model.measure(white)), model.values, key, n
+    )
+    matrix = (matrix + matrix.T) / 2
     return complex_covariance(matrix) if is_complex else matrix
 
 
@@ -154,53 +153,41 @@ def mmse_matrix(
 ) -> Inexact[Array, "d d"]:
     """E[Cov(ψ | Y)] for the signal, or E[δ δᵀ] with δ = E[ψ | Y, C] − E[ψ | Y] for the label."""
     label = _is_label(about, key, n_samples)
-    A, channel = _link(A, prior, noise_cov, label)
+    A, channel = _checked(A, prior, noise_cov, label)
     return _mmse(channel.whiten(A), prior.model, key, label, n_samples, prior.is_complex)
 
 
-class _Observed(NamedTuple):
-    """Measurements whose mean is `offset`, with the channel that they came through and the white A."""
-
-    y: Inexact[Array, "rows m"]
-    offset: Inexact[Array, " m"]
-    channel: Channel
-    white: Float[Array, "real_outputs real_inputs"]
-
-    def white_y(self) -> Float[Array, "rows real_outputs"]:
-        return self.channel.receive(self.y - self.offset)
-
-
-def _observe(y: Any, A: Any, prior: AbstractPrior, noise_cov: Any, label: bool) -> _Observed:
-    """Known measurements lose as much of their mean as their own precision holds, before they are rounded."""
+def _observe(y: Any, A: Any, prior: AbstractPrior, noise_cov: Any, label: bool) -> tuple[Any, Any, Channel, Any]:
+    """y less as much of its mean as its own precision holds, the rest of that mean, the channel, and the white A."""
     y = checks.numeric("y", y, 2, widen=False)
-    A, channel = _link(A, prior, noise_cov, label, y)
+    A, channel = _checked(A, prior, noise_cov, label, y)
     if y.shape[1] != len(A):
-        raise ValueError(f"y must have a column for each of A's {len(A)} rows, but has shape {y.shape}.")
+        raise InputError(f"`y` must have a column for each of `A`'s {len(A)} rows, but has shape {y.shape}.")
     mean = matmul(A, complex_vectors(prior.centre) if prior.is_complex else prior.centre)
     single = np.complex64 if np.iscomplexobj(mean) else np.float32
     coarse = mean.astype(checks.namespace(mean).result_type(y, single))
-    return _Observed(y - coarse, mean - coarse, channel, channel.whiten(A))
+    return y - coarse, mean - coarse, channel, channel.whiten(A)
 
 
 @jax.jit
-def _posterior_mean(observed: _Observed, model: Model, centre: Array) -> Array:
-    received, values = Received(model.measure(observed.white)), model.values
-    mean = moments.conditional_mean(received, values.means, received.slopes(values), observed.white_y()) + centre
-    return complex_vectors(mean) if observed.channel.complex_input else mean
+def _posterior_mean(y: Array, offset: Array, channel: Channel, white: Array, model: Model, centre: Array) -> Array:
+    received, values = Received(model.measure(white)), model.values
+    mean = moments.conditional_mean(received, values.means, received.slopes(values), channel.receive(y - offset))
+    return complex_vectors(mean + centre) if channel.complex_input else mean + centre
 
 
 def posterior_mean(y: ArrayLike, A: ArrayLike, prior: AbstractPrior, noise_cov: ArrayLike) -> Inexact[Array, "rows d"]:
     """E[ψ | Y = y] for each row of y."""
-    return _posterior_mean(_observe(y, A, prior, noise_cov, False), prior.model, prior.target_centre)
+    return _posterior_mean(*_observe(y, A, prior, noise_cov, False), prior.model, prior.target_centre)
 
 
 @jax.jit
-def _class_posterior(observed: _Observed, model: Model) -> Array:
-    return jnp.minimum(moments.class_probabilities(Received(model.measure(observed.white)), observed.white_y()), 1)
+def _class_posterior(y: Array, offset: Array, channel: Channel, white: Array, model: Model) -> Array:
+    return jnp.minimum(moments.class_probabilities(Received(model.measure(white)), channel.receive(y - offset)), 1)
 
 
 def class_posterior(
     y: ArrayLike, A: ArrayLike, prior: AbstractPrior, noise_cov: ArrayLike
 ) -> Float[Array, "rows classes"]:
     """P(C | Y = y) for each row of y. The columns follow `prior.classes`."""
-    return _class_posterior(_observe(y, A, prior, noise_cov, True), prior.model)
+    return _class_posterior(*_observe(y, A, prior, noise_cov, True), prior.model)

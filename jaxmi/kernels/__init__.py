@@ -1,1 +1,1 @@
-"""The posterior expectation kernel, on a real channel with white noise of unit variance."""
+"""Posterior expectations over the components of a prior, a tile of measurements at a time."""

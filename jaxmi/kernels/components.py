@@ -8,8 +8,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxmi.kernels.factors import Gaussians, factorise
+from jaxmi.kernels.factors import Gaussians, factorise, squared_norms, whiten
+from jaxmi.kernels.likelihood import AbstractLikelihood, Terms
 from jaxmi.kernels.tiles import einsum, matmul
+
+LEAST_MASS = 1e-18  # A floor under a probability that divides. Its square is still a normal float32.
 
 
 class Components(eqx.Module):
@@ -34,6 +37,12 @@ class Components(eqx.Module):
         roots = None if self.roots is None else matmul(self.roots, matrix.T)
         return dataclasses.replace(self, means=matmul(self.means, matrix.T), roots=roots)
 
+    def widened(self, roots: Float[Array, "#blocks rank m"]) -> "Components":
+        """Gaussian components with these further rows in their roots."""
+        assert self.roots is not None
+        roots = jnp.broadcast_to(roots, (len(self.roots), *roots.shape[-2:]))
+        return dataclasses.replace(self, roots=jnp.concatenate([self.roots, roots], axis=1))
+
     def sum_by_class(self, blocks: Float[Array, "blocks ..."]) -> Float[Array, "classes ..."]:
         return jax.ops.segment_sum(blocks, self.block_class, self.n_classes, indices_are_sorted=True)
 
@@ -42,21 +51,45 @@ class Components(eqx.Module):
         return self.sum_by_class(self.weights.sum(1))
 
 
-class Received(eqx.Module):
-    """Components of the noise-free measurement z, ready to be compared with y = z + N(0, I)."""
+class Received(AbstractLikelihood):
+    """The Gaussian likelihood: y = z + N(0, I), and so N(z_k, K_k) under component k. The residual is K⁻¹(z − y).
+
+    `noise` is the root of a further covariance for each Gaussian component, such as shot noise matched by its moments.
+    It widens K_k, but is no part of the signal: nothing is regressed on it, and it carries no information.
+    """
 
     components: Components
     gaussians: Gaussians | None
+    noise_entropy: Float[Array, " blocks"] | None
+    """h(y | z, k), less the entropy of N(0, I)."""
+    expands: bool = eqx.field(static=True)
 
-    def __init__(self, components: Components) -> None:
-        self.components = components
-        self.gaussians = None if components.roots is None else factorise(components.roots)
+    def __init__(self, components: Components, noise: Float[Array, "blocks rank m"] | None = None) -> None:
+        self.components = components if noise is None else components.widened(noise)
+        self.gaussians = None if self.components.roots is None else factorise(self.components.roots)
+        self.noise_entropy = None if noise is None else factorise(noise).information
+        self.expands = self.gaussians is None
 
-    @property
-    def log_heights(self) -> Float[Array, "blocks size"]:
-        """The log of each component's weight times its peak density, relative to the noise's."""
-        heights = log_weights(self.components.weights)
-        return heights if self.gaussians is None else heights - self.gaussians.information[:, None]
+    def measure(self, component: Array, normal: Array) -> Array:
+        if self.gaussians is not None:
+            normal = (normal[:, None] * self.gaussians.factor[component]).sum(0)
+        return self.components.means.reshape(-1, len(normal))[component] + normal
+
+    def terms(self, y: Array) -> Terms:
+        z, gaussians = self.components.means, self.gaussians
+        if gaussians is None:
+            residuals = z.mT - y[:, None]
+            return Terms(-0.5 * squared_norms(residuals), residuals)
+        basis, log_density = whiten(y, z[:, 0], gaussians.whitener.mT, gaussians.information)
+        residuals = einsum("bij,bj->bi", jnp.pad(-gaussians.whitener, ((0, 0), (0, 0), (1, 0))), basis)
+        return Terms(log_density[:, None], residuals[..., None], basis)
+
+    def features(self) -> Array:
+        z = self.components.means
+        return jnp.concatenate([-0.5 * jnp.square(z).sum(2, keepdims=True), z], axis=2)
+
+    def query(self, y: Array) -> tuple[Array, Array]:
+        return jnp.pad(y, (1, 0), constant_values=1), 0.5 * jnp.square(y).sum()
 
     def slopes(self, values: Components) -> Float[Array, "blocks m p"] | None:
         """Within a component, E[value | y] = mean + v @ slope. `values` describes another view of the same prior."""
@@ -68,8 +101,3 @@ class Received(eqx.Module):
 def safe_log(array: Array, at_zero: float = 0.0) -> Array:
     """A logarithm whose value and derivative are finite at zero."""
     return jnp.where(array > 0, jnp.log(jnp.where(array > 0, array, 1)), at_zero)
-
-
-def log_weights(weights: Array) -> Array:
-    """Finite even for a weight of zero, yet so low that its component never counts."""
-    return safe_log(weights, -1e30)

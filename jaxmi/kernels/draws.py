@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jaxmi.kernels.components import Received
+from jaxmi.kernels.likelihood import AbstractLikelihood
 from jaxmi.kernels.tiles import einsum, matmul
 
 _LONGEST_NET = 2**14  # More draws than this repeat the net under independent shifts.
@@ -20,7 +20,6 @@ class Draws(NamedTuple):
     y: Float[Array, "n m"]
     component: Int[Array, " n"]
     """Flat over blocks and their members."""
-    innovation: Float[Array, "n m"]
 
 
 @cache
@@ -38,29 +37,28 @@ def _along_principal_axes(z: Float[Array, "k m"], weights: Float[Array, " k"]) -
     return jnp.argsort(band + jnp.where(band % 2 == 0, across, -across), stable=False), axes
 
 
-def draw(received: Received, key: PRNGKeyArray, n: int, *, replicates: int = 1, reorder: bool = False) -> Draws:
+def draw(
+    likelihood: AbstractLikelihood, key: PRNGKeyArray, n: int, *, replicates: int = 1, reorder: bool = False
+) -> Draws:
     """At least n draws, as `replicates` independent runs of equal length, one after another.
 
     One Sobol coordinate picks the component and the others make the noise. `reorder` sorts the components first so
     that the picks are spread over space. That lowers the variance, but the draws are then not continuous in A.
     """
-    components, m = received.components, received.components.means.shape[2]
-    z, weights = components.means.reshape(-1, m), jax.lax.stop_gradient(components.weights.ravel())
+    components, m = likelihood.components, likelihood.components.means.shape[2]
+    z, weights = jax.lax.stop_gradient((components.means.reshape(-1, m), components.weights.ravel()))
     each = -(-n // replicates)
     nets = -(-each // _LONGEST_NET)
     shifts = jax.random.bits(key, (replicates * nets, 1, m + 1), jnp.uint32)
     bits = (_net(-(-each // nets), m + 1) ^ shifts).reshape(-1, m + 1)
-    spare = 9 if z.dtype == jnp.float32 else 0  # Bits that do not fit beside the half.
+    spare = max(32 - jnp.finfo(z.dtype).nmant, 0)  # Bits that do not fit beside the half.
     uniform = ((bits >> spare).astype(z.dtype) + 0.5) * 2.0 ** (spare - 32)
-    innovation = 2**0.5 * jax.lax.erf_inv(2 * uniform[:, 1:] - 1)
+    normal = 2**0.5 * jax.lax.erf_inv(2 * uniform[:, 1:] - 1)
 
     order = jnp.arange(len(z))
     if reorder:
-        order, axes = _along_principal_axes(jax.lax.stop_gradient(z), weights)
-        innovation = matmul(innovation, axes.T)
+        order, axes = _along_principal_axes(z, weights)
+        normal = matmul(normal, axes.T)
     cumulative = jnp.cumsum(weights[order])
     component = order[jnp.searchsorted(cumulative, uniform[:, 0] * cumulative[-1])]
-    noise = innovation
-    if received.gaussians is not None:
-        noise = (innovation[:, :, None] * received.gaussians.factor[component]).sum(1)
-    return Draws(z[component] + noise, component, innovation)
+    return Draws(jax.vmap(likelihood.measure)(component, normal), component)

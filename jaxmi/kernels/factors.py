@@ -1,11 +1,17 @@
-"""Each Gaussian component's measurement covariance, factored without ever being formed."""
+"""Each Gaussian component's measurement covariance, factored without ever being formed, and its density."""
+
+from functools import reduce
+from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
-from jaxmi.kernels.tiles import einsum, matmul, small_matmul
+from jaxmi.kernels.tiles import einsum, matmul
+
+_SHORT_SUM = 32  # Up to this many terms, a sum that is written out fuses with its neighbours. A reduction does not.
 
 
 class Gaussians(eqx.Module):
@@ -55,8 +61,41 @@ def _factorise_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Gauss
     identity = jnp.eye(m, dtype=half.dtype)
     upper = (half + half.mT) * (jnp.tri(m, dtype=half.dtype).T - identity / 2)
     return at, Gaussians(
-        small_matmul(upper, at.factor),
-        -small_matmul(at.whitener, upper),
+        matmul(upper, at.factor),
+        -matmul(at.whitener, upper),
         white - matmul(at.loadings, upper),
         (half * identity).sum((1, 2)),
     )
+
+
+@jax.custom_jvp
+def squared_norms(vectors: Float[Array, "blocks m ..."]) -> Float[Array, "blocks ..."]:
+    if vectors.shape[1] <= _SHORT_SUM:
+        return reduce(jnp.add, map(jnp.square, jnp.unstack(vectors, axis=1)))
+    return jnp.square(vectors).sum(1)
+
+
+squared_norms.defjvps(lambda change, _, vectors: (2 * vectors * change).sum(1))
+
+
+# The same product, with the tangent of y taken block by block. Otherwise XLA transposes the result's cotangent.
+_product = jax.custom_jvp(lambda maps, y: matmul(maps, y))
+_product.defjvps(
+    lambda change, _, maps, y: matmul(change, y),
+    lambda change, _, maps, y: einsum("kij,kj->ki", maps, jnp.broadcast_to(change, maps[:, 0].shape)),
+)
+
+
+def whiten(y: Any, means: Any, whiteners: Any, log_scales: Any) -> tuple[Any, Any]:
+    """Each component's (1, v), where v = whitener (y − mean), and its log density −½‖v‖² − log_scale.
+
+    It is one matrix product, whose rounding is no larger than that of y itself. y is one measurement in JAX, or for EM
+    a column for each in NumPy.
+    """
+    xp, (k, m) = np if isinstance(y, np.ndarray) else jnp, means.shape
+    maps = xp.concatenate([-(whiteners * means[:, None]).sum(2, keepdims=True), whiteners], axis=2)
+    maps = xp.concatenate([xp.broadcast_to(xp.eye(1, m + 1), (k, 1, m + 1)), maps], axis=1, dtype=y.dtype)
+    ends = xp.concatenate([xp.ones_like(y[:1]), y])
+    basis = (maps.reshape(-1, m + 1) @ ends).reshape(k, m + 1, -1) if xp is np else _product(maps, ends)
+    squares = np.einsum("kin,kin->kn", basis, basis) if xp is np else squared_norms(basis)
+    return basis, -0.5 * squares + (0.5 - log_scales)

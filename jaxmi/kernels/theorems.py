@@ -12,11 +12,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
-from jaxmi.kernels.components import Components, Received, safe_log
-from jaxmi.kernels.draws import Draws, draw
-from jaxmi.kernels.forms import AbstractPosterior
+from jaxmi.kernels.components import LEAST_MASS, Components, Received, safe_log
+from jaxmi.kernels.draws import draw
 from jaxmi.kernels.posterior import posterior_statistic
-from jaxmi.kernels.tiles import Result, einsum, matmul
+from jaxmi.kernels.responsibilities import Posterior, Question
+from jaxmi.kernels.tiles import Result, matmul
 
 REPLICATES = 16
 _WORTH_REORDERING = 1024  # With fewer draws, the sort costs more than the variance that it saves.
@@ -30,127 +30,105 @@ class Estimate(NamedTuple):
 
 
 def summarise(per_draw: Float[Array, " n"]) -> Estimate:
-    """The mean over draws. They are dependent within a replicate, so the error comes from the spread between those."""
+    """The mean over draws. They are dependent within a replicate, so the error comes from the scatter between those."""
     runs = per_draw.reshape(REPLICATES, -1).mean(1)
     return Estimate(runs.mean(), jax.lax.stop_gradient(runs).std(ddof=1) / REPLICATES**0.5)
 
 
-def _grouped(components: Components, label: bool) -> Components | None:
-    """The classes that the information is about: each Gaussian is its own for the signal, and samples need none."""
-    if label:
-        return components
-    if components.roots is None:
-        return None
-    blocks = len(components.weights)
-    return dataclasses.replace(components, block_class=jnp.arange(blocks), n_classes=blocks)
-
-
-def _statistic(
-    groups: Components | None, posterior: AbstractPosterior, _: PyTree, share: Float[Array, " tile"]
-) -> Result:
-    """Each row's divergence of posterior from prior, and each component's E[r c] and E[r v cᵀ], c = ū − ū_class."""
-    residuals = posterior.residual_sums()
+def _statistic(groups: Components | None, posterior: Posterior, _: PyTree, share: Array) -> Result:
+    """Each row's divergence of posterior from prior, and each component's E[r c] and E[r v cᵀ], c = ū_class − ū."""
     if groups is None:
-        divergence = -0.5 * posterior.squared_innovation() - posterior.log_evidence
-        return Result(divergence, (posterior.contrast_sums(residuals.sum(0), share), None))
-    masses, residuals = groups.sum_by_class(posterior.masses), groups.sum_by_class(residuals)
-    divergence = (masses * (safe_log(masses) - safe_log(groups.class_weights)[:, None])).sum(0)
-    contrast = (residuals.sum(0) - residuals / jnp.maximum(masses, 1e-18)[:, None])[groups.block_class]
-    if groups.roots is None or posterior.innovations is None:
-        return Result(divergence, (posterior.accumulate(contrast, share), None))
-    contrast *= (posterior.masses * share)[:, None]
-    return Result(
-        divergence, (contrast.sum(2)[..., None], einsum("bit,bjt->bij", posterior.innovations[..., 0], contrast))
-    )
-
-
-def _evaluate(received: Received, y: Array, label: bool, tile: int | None = None) -> tuple[Array, Array, Array | None]:
-    """Each draw's information, and the gradients with respect to the means and the roots."""
-    components, gaussians = received.components, received.gaussians
-    per_draw, (means, spread) = posterior_statistic(
-        partial(_statistic, _grouped(components, label)), received, y, tile=tile
-    )
-    if gaussians is None:
-        return per_draw, means.transpose(0, 2, 1), None
-    if not label:
-        per_draw += (components.weights[:, 0] * gaussians.information).sum()
-        spread += components.weights[..., None] * gaussians.whitener.mT
-    return per_draw, means.transpose(0, 2, 1), matmul(gaussians.loadings, spread)
-
-
-def value_and_gradient(
-    components: Components, key: PRNGKeyArray, label: bool, n: int, tile: int | None = None
-) -> tuple[Float[Array, ""], tuple[Array, Array | None]]:
-    """The information, and its analytic gradient with respect to (means, roots), at the least variance."""
-    received = Received(components)
-    per_draw, means, roots = _evaluate(received, draw(received, key, n, reorder=n >= _WORTH_REORDERING).y, label, tile)
-    return per_draw.mean(), (means, roots)
+        divergence = posterior.mean_log_density - posterior.log_evidence
+        return Result(divergence, posterior.residual_sums(posterior.sums[0], share))
+    divergence = (posterior.masses * (safe_log(posterior.masses) - safe_log(groups.class_weights)[:, None])).sum(0)
+    return Result(divergence, posterior.accumulate(posterior.contrasts() * share))
 
 
 def _weight_gradient(received: Received, y: Array, label: bool) -> Float[Array, "blocks size"]:
     """∂I/∂π_k = E[log(r_c / π_c) | k], up to a constant that normalised weights do not feel."""
-    components = received.components
+    groups = received.components if label else None
 
-    def statistic(posterior: AbstractPosterior, _: PyTree, share: Array) -> Result:
+    def statistic(posterior: Posterior, _: PyTree, share: Array) -> Result:
         gain = -posterior.log_evidence[None]
-        if label:
-            gain = safe_log(components.sum_by_class(posterior.masses)) - safe_log(components.class_weights)[:, None]
-            gain = gain[components.block_class]
-        return Result(sums=posterior.accumulate(jnp.stack([gain, jnp.ones_like(gain)], axis=1), share))
+        if groups:
+            gain = safe_log(posterior.masses) - safe_log(groups.class_weights)[:, None]
+        return Result(sums=posterior.accumulate(jnp.stack([gain, jnp.ones_like(gain)], axis=1) * share))
 
-    sums = posterior_statistic(statistic, received, y).sums
-    return sums[:, 0] / jnp.maximum(sums[:, 1], 1e-30)
+    sums = posterior_statistic(statistic, received, Question(groups), y).sums[:, : received.components.weights.shape[1]]
+    return sums[..., 0] / jnp.maximum(sums[..., 1], LEAST_MASS)
 
 
-def _bounded(per_draw: Array, components: Components, label: bool) -> Estimate:
-    value, stderr = summarise(per_draw)
-    ceiling: Array | float = jnp.inf
-    if label or components.roots is None:
-        ceiling = entropy(components.class_weights if label else components.weights)
-    return Estimate(jnp.clip(value, 0, ceiling), stderr)
+def _evaluate(
+    received: Received, key: PRNGKeyArray, label: bool, n: int, replicates: int
+) -> tuple[Float[Array, " n"], Array, Array | None]:
+    """Each draw's information, and the gradients with respect to the means and the roots."""
+    components, gaussians = received.components, received.gaussians
+    groups, blocks = components if label else None, len(components.means)
+    if gaussians is not None and not label:  # For the signal, each Gaussian is a class of its own.
+        groups = dataclasses.replace(components, block_class=jnp.arange(blocks), n_classes=blocks)
+    y = draw(received, key, n, replicates=replicates, reorder=replicates == 1 and n >= _WORTH_REORDERING).y
+    per_draw, sums = posterior_statistic(partial(_statistic, groups), received, Question(groups, residuals=True), y)
+    if gaussians is None:
+        return per_draw, sums, None
+    slopes = sums[:, 1:]
+    if not label:
+        per_draw += (components.weights[:, 0] * gaussians.information).sum()
+        slopes += components.weights[..., None] * gaussians.whitener.mT
+    return per_draw, sums[:, :1], matmul(gaussians.loadings, slopes)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(2, 3, 4))
+def _per_draw(received: Received, key: PRNGKeyArray, label: bool, n: int, replicates: int) -> Float[Array, " n"]:
+    return _evaluate(received, key, label, n, replicates)[0]
+
+
+@partial(_per_draw.defjvp, symbolic_zeros=True)
+def _per_draw_jvp(label: bool, n: int, replicates: int, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    """Every draw gets the derivative of the mean, which is all that is ever taken of them."""
+    (received, key), change = primals, tangents[0].components
+    per_draw, means, roots = _evaluate(received, key, label, n, replicates)
+    terms = (
+        (change.means, lambda: means),
+        (change.roots, lambda: roots),
+        (change.weights, lambda: _weight_gradient(received, draw(received, key, n).y, label)),
+    )
+    known = type(None), jax.custom_derivatives.SymbolicZero
+    slope = sum((step * gradient()).sum() for step, gradient in terms if not isinstance(step, known))
+    return per_draw, jnp.full_like(per_draw, slope)
+
+
+def draws_of_information(received: Received, key: PRNGKeyArray, label: bool, n: int, replicates: int = 1) -> Array:
+    """Draws whose mean is I(C;Y) or I(X;Y) in nats, and has the analytic gradient. One replicate varies least."""
+    per_draw = _per_draw(received, key, label, n, replicates)
+    if label or received.noise_entropy is None:
+        return per_draw
+    return per_draw - (received.components.weights[:, 0] * received.noise_entropy).sum()
 
 
 def entropy(weights: Array) -> Float[Array, ""]:
     return -(weights * safe_log(weights)).sum()
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(2, 3))
-def information(components: Components, key: PRNGKeyArray, label: bool, n: int) -> Estimate:
-    """I(C;Y) or I(X;Y) in nats. Its derivative is the analytic gradient."""
-    received = Received(components)
-    y = draw(received, key, n, replicates=REPLICATES).y
-    return _bounded(_evaluate(received, y, label)[0], components, label)
+def information(received: Received, key: PRNGKeyArray, label: bool, n: int) -> Estimate:
+    """The information with its standard error. The value is held between 0 and the entropy, and its gradient is not."""
+    value, stderr = summarise(draws_of_information(received, key, label, n, REPLICATES))
+    components, fixed = received.components, jax.lax.stop_gradient
+    weights = components.class_weights if label else components.weights
+    ceiling = entropy(weights) if label or components.roots is None else None
+    return Estimate(fixed(jnp.clip(value, 0, ceiling)) + (value - fixed(value)), stderr)
 
 
-@partial(information.defjvp, symbolic_zeros=True)
-def _information_jvp(label: bool, n: int, primals: tuple, tangents: tuple) -> tuple[Estimate, Estimate]:
-    (components, key), (change, _) = primals, tangents
-    received = Received(components)
-    y = draw(received, key, n, replicates=REPLICATES).y
-    per_draw, means, roots = _evaluate(received, y, label)
-    terms = (
-        (change.means, lambda: means),
-        (change.roots, lambda: roots),
-        (change.weights, partial(_weight_gradient, received, y, label)),
-    )
-    slope = zero = jnp.zeros((), y.dtype)
-    for step, gradient in terms:
-        if step is not None and not isinstance(step, jax.custom_derivatives.SymbolicZero):
-            slope += (step * gradient()).sum()
-    return _bounded(per_draw, components, label), Estimate(slope, zero)
-
-
-def direct_information(components: Components, key: PRNGKeyArray, label: bool, n: int) -> Float[Array, ""]:
+def direct_information(received: Received, key: PRNGKeyArray, label: bool, n: int) -> Float[Array, ""]:
     """The mean of log p(y | c) − log p(y), or h(Y) − h(W), over draws. Autodiff of it uses neither theorem."""
-    received = Received(components)
-    draws = draw(received, key, n)
+    components = received.components
     size, m = components.means.shape[1:]
 
-    def statistic(posterior: AbstractPosterior, draws: Draws, share: Array) -> Result:
+    def statistic(posterior: Posterior, component: Array, _: Array) -> Result:
         if not label:
             return Result(-posterior.log_evidence - m / 2)
-        own = components.block_class[draws.component // size]
-        mass = jnp.where(components.block_class[:, None] == own, posterior.masses, 0).sum(0)
+        own = components.block_class[component // size]
+        mass = jnp.take_along_axis(posterior.masses, own[None], 0)[0]
         return Result(safe_log(mass) - safe_log(components.class_weights)[own])
 
-    return posterior_statistic(statistic, received, draws.y, draws).rows.mean()
+    question = Question(components if label else None)
+    return posterior_statistic(statistic, received, question, *draw(received, key, n)).rows.mean()

@@ -1,7 +1,7 @@
 """Tile sizes, the loop over tiles, and matrix products at full precision."""
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -12,24 +12,19 @@ from jaxtyping import Array, Float, PyTree
 # float32 products default to TF32 on NVIDIA GPUs and to bfloat16 on TPUs, which ruins the logits.
 einsum = partial(jnp.einsum, precision="highest")
 
-_FEWEST_ROWS = 16
-_SLICES = 16
-_SMALL = 8  # Up to this order, a batch of matrix products is faster written out.
+_FEWEST_ROWS = 16  # One vector of float32 under AVX-512.
+_WINDOW = 32  # Rows that XLA itself reduces at a time in a long column.
 
 
 class Tiling(NamedTuple):
     entries: int
     """In a tile's largest array."""
-    product_rows: int
-    """Tiles of matrix products grow to this many rows, since with fewer the products run poorly."""
-    most_entries: int
-    """The limit on that growth."""
-    patch: tuple[int, int]
-    """Rows and samples, where both are tiled."""
+    samples: int
+    """In a chunk, where samples are tiled as well as rows."""
 
 
-_CPU = Tiling(2**22, 128, 2**27, (4096, 512))  # About the size of the cache, and enough for XLA to thread well.
-_ACCELERATOR = Tiling(2**27, 256, 2**28, (4096, 2**15))  # Large enough to hide the cost of launching each kernel.
+_CPU = Tiling(2**21, 512)  # About the size of the cache, and enough for XLA to thread well.
+_ACCELERATOR = Tiling(2**27, 2**15)  # Large enough to hide the cost of launching each kernel.
 
 
 def matmul(a: Any, b: Any) -> Any:
@@ -37,14 +32,10 @@ def matmul(a: Any, b: Any) -> Any:
     return a @ b if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) else jnp.matmul(a, b, precision="highest")
 
 
-def small_matmul(a: Float[Array, "blocks m m"], b: Float[Array, "blocks m m"]) -> Float[Array, "blocks m m"]:
-    return (a[..., None] * b[:, None]).sum(2) if a.shape[2] <= _SMALL else matmul(a, b)
-
-
-def row_sums(array: Float[Array, "rows columns"]) -> Float[Array, " rows"]:
-    """`array.sum(1)`. Adding slices first makes most of the work elementwise, which XLA vectorises and threads."""
-    array, whole = jax.lax.optimization_barrier(array), array.shape[1] // _SLICES * _SLICES
-    return reduce(jnp.add, jnp.split(array[:, :whole], _SLICES, axis=1)).sum(1) + array[:, whole:].sum(1)
+def column_max(array: Float[Array, "rows columns"]) -> Float[Array, " columns"]:
+    """`array.max(0)`, which XLA's CPU back end would not vectorise over a few rows."""
+    window = min(len(array), _WINDOW), 1
+    return jax.lax.reduce_window(array, -jnp.inf, jax.lax.max, window, window, "SAME").max(0)
 
 
 def on_device(tree: PyTree) -> PyTree:
@@ -57,15 +48,6 @@ def tiling() -> Tiling:
     return _CPU if jax.default_backend() == "cpu" else _ACCELERATOR
 
 
-def tile_rows(entries_per_row: int, *, products: bool = False) -> int:
-    """How many rows fit in a tile on the default device: a power of two."""
-    sizes = tiling()
-    rows = max(sizes.entries // entries_per_row, _FEWEST_ROWS)
-    if products:
-        rows = max(rows, min(sizes.product_rows, sizes.most_entries // entries_per_row))
-    return 1 << (rows.bit_length() - 1)
-
-
 class Result(NamedTuple):
     """What a function of a tile returns: values for each row, and sums over the rows."""
 
@@ -76,7 +58,7 @@ class Result(NamedTuple):
 TileFunction = Callable[[PyTree, Float[Array, " tile"]], Result]
 
 
-def split_rows(rows: PyTree, share: Float[Array, " n"], parts: int) -> tuple[PyTree, Float[Array, "parts tile"]]:
+def split_rows(rows: PyTree, share: Float[Array, "n ..."], parts: int) -> tuple[PyTree, Float[Array, "parts tile ..."]]:
     """Equal parts along a new leading axis. The last is filled with rows of share zero."""
 
     def split(array: Array, mode: str = "edge") -> Array:
@@ -91,9 +73,9 @@ def join_rows(parts: PyTree, n: int) -> PyTree:
     return jax.tree.map(lambda array: array.reshape(-1, *array.shape[2:])[:n], parts)
 
 
-def over_tiles(function: TileFunction, rows: PyTree, share: Float[Array, " n"], tile: int) -> Result:
-    """Apply `function(rows, share)` to at most `tile` rows at a time."""
-    n = len(share)
+def over_tiles(function: TileFunction, rows: PyTree, share: Float[Array, " n"], entries_per_row: int) -> Result:
+    """Apply `function(rows, share)` to as many rows at a time as fit in a tile, rounded down to a power of two."""
+    n, tile = len(share), 1 << (max(tiling().entries // entries_per_row, _FEWEST_ROWS).bit_length() - 1)
     if n <= tile:
         return function(rows, share)
     tiles = split_rows(rows, share, -(-n // tile))

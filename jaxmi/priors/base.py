@@ -1,6 +1,5 @@
 """What every prior is: centred components, and the linear maps from them to ψ and to the targets."""
 
-import dataclasses
 from typing import Any
 
 import equinox as eqx
@@ -9,8 +8,11 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxmi import checks
+from jaxmi.errors import InputError
 from jaxmi.kernels.components import Components
 from jaxmi.kernels.tiles import matmul
+
+_JITTER, _TINY = 1e-5, 1e-12  # Relative and absolute. They keep a Gram matrix definite in float32.
 
 
 class Model(eqx.Module):
@@ -34,9 +36,8 @@ class Model(eqx.Module):
         if len(root) > len(A):
             # Any root of the same covariance will do, and a square one is far cheaper to repeat for each component.
             gram = matmul(root.T, root)
-            root = jnp.linalg.cholesky(gram + jnp.diag(1e-5 * jnp.diag(gram) + 1e-12)).T
-        shared = jnp.broadcast_to(root, (len(components.roots), *root.shape))
-        return dataclasses.replace(components, roots=jnp.concatenate([components.roots, shared], axis=1))
+            root = jnp.linalg.cholesky(gram + jnp.diag(_JITTER * jnp.diag(gram) + _TINY)).T
+        return components.widened(root)
 
     @property
     def values(self) -> Components:
@@ -88,9 +89,9 @@ def normalised_weights(weights: Any, n: int) -> Any:
         return np.full(n, 1 / n)
     weights = checks.numeric("weights", weights, 1)
     if len(weights) != n:
-        raise ValueError(f"weights must hold one weight for each of the {n} components, not {len(weights)}.")
+        raise InputError(f"`weights` must hold one weight for each of the {n} components, not {len(weights)}.")
     if not checks.is_traced(weights) and (np.iscomplexobj(weights) or weights.min() < 0 or weights.max() == 0):
-        raise ValueError("weights must be real, none negative and at least one positive.")
+        raise InputError("`weights` must be real, none negative and at least one positive.")
     return weights / weights.sum()
 
 

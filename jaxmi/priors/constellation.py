@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from jaxmi import checks
+from jaxmi.errors import InputError
 from jaxmi.priors.samples import Samples
 
 MOST_VECTORS = 2**20
@@ -23,11 +24,13 @@ def constellation(name: str, n_streams: int = 1) -> Samples:
     order = int(match[1] or match[3] or 0) if match and not (match[1] and match[3]) else 0
     side = round(order**0.5)
     if not match or order < 2 or (match[2] == "qam" and side**2 != order):
-        raise ValueError(f"name must be 'bpsk', 'qpsk', a PSK like '8psk' or a square QAM like '16qam', not {name!r}.")
+        raise InputError(
+            f"`name` must be 'bpsk', 'qpsk', a PSK like '8psk' or a square QAM like '16qam', not {name!r}."
+        )
     if n_streams * np.log2(order) > np.log2(MOST_VECTORS):
-        raise ValueError(
+        raise InputError(
             f"{n_streams} streams of {name} make {order}^{n_streams} vectors, past the limit of {MOST_VECTORS:,}. "
-            "Use fewer streams or a smaller alphabet."
+            "Lower `n_streams`, or use a smaller alphabet."
         )
     if match[2] == "psk":
         symbols = np.exp(2j * np.pi * np.arange(order) / order)

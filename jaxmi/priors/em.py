@@ -10,6 +10,8 @@ import numpy as np
 import scipy
 
 from jaxmi.batches import members_by_class
+from jaxmi.errors import InputError
+from jaxmi.kernels.factors import whiten
 from jaxmi.priors.moments import Moments, class_moments
 
 _RIDGES = (1e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
@@ -20,6 +22,8 @@ _TOLERANCE = 1e-3  # The least gain from a pass, in nats for each row.
 _GAIN_PER_PARAMETER = 0.005  # Fitting noise alone gains half a nat for each, so less than this is mostly noise.
 _SETTLED = 1e-4  # The least share of the rows that a pass must move.
 _ROWS_FOR_SEEDING = 64  # For each centre.
+_BRIEF_PASSES, _MOST_PASSES, _MOST_DOUBLINGS = 20, 100, 7
+_WORTH_DOUBLING = 0.01  # Nats for each validation row.
 _CACHED_ENTRIES = 2**19
 _LEAST_LOGIT = -40  # Far enough from float32's denormal numbers, which are slow.
 
@@ -28,7 +32,7 @@ def k_means(x: np.ndarray, k: int, rng: np.random.Generator, steps: int = 10) ->
     """The centres and each row's cluster, some of which may be empty. The rows must be in random order."""
     from sklearn.cluster import kmeans_plusplus  # Slow to import, and the default design does not need it.
 
-    seeds = kmeans_plusplus(x[: 256 * k], k, random_state=rng.integers(2**32))[0]
+    seeds = kmeans_plusplus(x[: 4 * _ROWS_FOR_SEEDING * k], k, random_state=rng.integers(2**32))[0]
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         return scipy.cluster.vq.kmeans2(x, seeds, steps, minit="matrix", check_finite=False)
 
@@ -43,16 +47,11 @@ def _expect(x: np.ndarray, mixture: Moments, ridge: float) -> tuple[float, np.nd
     """The log likelihood up to a constant, and the responsibilities as components × rows."""
     k, d = mixture.means.shape
     roots = np.linalg.cholesky(mixture.covariances + np.eye(d) * (ridge + _ROUNDING * d**0.5 * mixture.covariances))
-    whiteners = np.linalg.inv(roots) * 0.5**0.5
-    maps = np.concatenate([whiteners, -whiteners @ mixture.means[..., None]], axis=2).astype(x.dtype).reshape(k * d, -1)
-    heights = np.log(mixture.counts / mixture.counts.sum()) - np.log(roots.diagonal(0, 1, 2)).sum(1)
-    shares, likelihood, step = np.empty((k, len(x)), x.dtype), 0.0, max(_CACHED_ENTRIES // (k * d), 256)
-    ends = np.ones((min(step, len(x)), d + 1), x.dtype)
+    whiteners = np.linalg.inv(roots)
+    scales = np.log(roots.diagonal(0, 1, 2)).sum(1) - np.log(mixture.counts / mixture.counts.sum())
+    shares, likelihood, step = np.empty((k, len(x)), x.dtype), 0.0, max(_CACHED_ENTRIES // (k * d), 4 * d)
     for start in range(0, len(x), step):
-        rows = x[start : start + step]
-        ends[: len(rows), :d] = rows
-        white = (maps @ ends[: len(rows)].T).reshape(k, d, -1)
-        logits = heights.astype(x.dtype)[:, None] - np.einsum("kdn,kdn->kn", white, white)
+        logits = whiten(x[start : start + step].T, mixture.means, whiteners, scales.astype(x.dtype)[:, None])[1]
         peaks = logits.max(0)
         logits -= peaks
         weights = np.exp(logits.clip(_LEAST_LOGIT, 0, out=logits), out=logits)
@@ -90,7 +89,7 @@ def cluster(
         rows = x[members].astype(np.float32)
         training = rows[members < n_train]
         for run in range(runs):
-            mixture = _converge(training, _seed(training, k, rng), _FIRST_RIDGE, 20)
+            mixture = _converge(training, _seed(training, k, rng), _FIRST_RIDGE, _BRIEF_PASSES)
             shares[members, : len(mixture.counts), run] = _expect(rows, mixture, _FIRST_RIDGE)[1].T
     return shares.reshape(len(x), -1) / runs
 
@@ -124,17 +123,17 @@ def cluster_by_validation(
     training, validation = ([x[rows[held_out[rows] == held]] for rows in classes] for held in (False, True))
     most = _MOST_ENTRIES // (len(classes) * x.shape[1] ** 2)
     if most < min(n_components or 1, max(map(len, training))):
-        raise ValueError(
-            f"The mixture's covariances would hold more than {_MOST_ENTRIES:,} numbers. Use fewer components or "
-            "columns, or jaxmi.fit, which reduces wide data itself."
+        raise InputError(
+            f"The mixture's covariances would hold more than {_MOST_ENTRIES:,} numbers. Lower `n_components`, or use "
+            "fewer columns or jaxmi.fit, which reduces wide data itself."
         )
     best: list[Moments] = []
     best_score, chosen = -np.inf, _FIRST_RIDGE
-    for k in [n_components] if n_components else [2**i for i in range(8) if 2**i <= most]:
+    for k in [n_components] if n_components else [2**i for i in range(_MOST_DOUBLINGS + 1) if 2**i <= most]:
         seeds = ((rows, _seed(rows, min(k, max(len(rows) // 2, 1)), rng)) for rows in training)
-        mixtures = [_converge(rows, seed, ridge or _FIRST_RIDGE, 100) for rows, seed in seeds]
+        mixtures = [_converge(rows, seed, ridge or _FIRST_RIDGE, _MOST_PASSES) for rows, seed in seeds]
         score, suited = _validate(validation, mixtures, ridge)
-        if best and score <= best_score + 0.01 * held_out.sum():
+        if best and score <= best_score + _WORTH_DOUBLING * held_out.sum():
             break
         best_score, best, chosen = score, mixtures, suited
     shares = np.zeros((len(x), max(len(mixture.counts) for mixture in best)))

@@ -10,12 +10,15 @@ from jaxtyping import PRNGKeyArray
 from jaxmi import checks
 from jaxmi.batches import reciprocal, standardiser
 from jaxmi.channel import complex_covariance, complex_vectors, real_matrix, real_vectors
+from jaxmi.errors import InputError
 from jaxmi.holdout import hold_out
 from jaxmi.kernels.components import Components
 from jaxmi.kernels.tiles import matmul, on_device
 from jaxmi.priors.base import AbstractPrior, Model, class_codes, normalised_weights
 from jaxmi.priors.em import cluster_by_validation
 from jaxmi.priors.moments import moments
+
+_ROUNDING = 1e-4  # What sums in float32 may leave in a correlation.
 
 
 def covariance_roots(covariances: Any) -> Any:
@@ -27,15 +30,15 @@ def covariance_roots(covariances: Any) -> Any:
     if xp is jnp:
         jitter = 8 * jnp.finfo(correlations.dtype).eps * jnp.eye(scales.shape[1])
         return jnp.linalg.cholesky(correlations + jitter).mT * scales[:, None, :]
-    if np.abs(correlations - correlations.mT).max() > 1e-4:
-        raise ValueError("covariances must be symmetric (Hermitian, if they are complex).")
+    if np.abs(correlations - correlations.mT).max() > _ROUNDING:
+        raise InputError("`covariances` must be symmetric (Hermitian, if they are complex).")
     try:
         return np.linalg.cholesky(correlations).mT * scales[:, None, :]
     except np.linalg.LinAlgError:
         values, vectors = np.linalg.eigh(correlations)
-    negative = (values[:, 0] < -1e-5 * values[:, -1]) | (variances.min(1) < 0)
+    negative = (values[:, 0] < -_ROUNDING * values[:, -1]) | (variances.min(1) < 0)
     if negative.any():
-        raise ValueError(f"covariances[{negative.argmax()}] is not positive semi-definite.")
+        raise InputError(f"`covariances`[{negative.argmax()}] is not positive semi-definite.")
     return np.sqrt(values.clip(0))[:, :, None] * vectors.mT * scales[:, None, :]
 
 
@@ -61,7 +64,7 @@ class GaussianMixture(AbstractPrior):
         means, covariances = checks.numeric("means", means, 2), checks.numeric("covariances", covariances, 3)
         (k, d), weights = means.shape, normalised_weights(weights, len(means))
         if covariances.shape != (k, d, d):
-            raise ValueError(f"covariances must have shape {(k, d, d)} to match the means, not {covariances.shape}.")
+            raise InputError(f"`covariances` must have shape {(k, d, d)} to match `means`, not {covariances.shape}.")
         self.is_complex = bool(np.iscomplexobj(means) or np.iscomplexobj(covariances))
         if self.is_complex:
             means, covariances = real_vectors(means), real_matrix(covariances) / 2
@@ -94,7 +97,7 @@ class GaussianMixture(AbstractPrior):
         checks.random_key(key)
         points = checks.numeric("points", points, 2)
         if checks.is_traced(points, key) or np.iscomplexobj(points):
-            raise ValueError("GaussianMixture.fit takes real points, and cannot run under jit, vmap or grad.")
+            raise InputError("GaussianMixture.fit takes real `points`, and cannot run under jit, vmap or grad.")
         if n_components is not None:
             checks.count("n_components", n_components)
         if ridge is not None:

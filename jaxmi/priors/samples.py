@@ -14,12 +14,14 @@ from jaxmi.kernels.components import Components
 from jaxmi.kernels.tiles import matmul, on_device
 from jaxmi.priors.base import AbstractPrior, Model, class_codes, normalised_weights
 
+_BLOCK_SIZES = 2 ** np.arange(9, -1, -1)  # From the kernel's chunk down.
+_MOST_PADDING = 0.1
+
 
 def _block_size(counts: np.ndarray) -> int:
     """The largest block that wastes little on padding."""
-    if len(counts) == 1:
-        return int(counts[0])
-    return next(int(size) for size in 2 ** np.arange(10, -1, -1) if (-counts % size).sum() <= 0.1 * counts.sum())
+    sizes = counts if len(counts) == 1 else _BLOCK_SIZES
+    return next(int(size) for size in sizes if (-counts % size).sum() <= _MOST_PADDING * counts.sum())
 
 
 class Samples(AbstractPrior):

@@ -13,7 +13,9 @@ from core_cases import KEY, OPTIONS, both_priors, link, prior_of
 from core_oracles import problem, relative
 
 import jaxmi
-from jaxmi.kernels import moments, theorems
+from jaxmi import information
+from jaxmi.channel import Channel
+from jaxmi.kernels import moments, tiles
 from jaxmi.kernels.exponential import exp2
 from jaxmi.kernels.factors import factorise
 
@@ -77,11 +79,16 @@ def test_posteriors_of_many_samples_in_sizes_that_fill_no_tile(gain, offset, str
 
 
 @pytest.mark.parametrize(("spread", "k", "label"), [(0.0, 601, True), (0.35, 7, False)])
-def test_tiled_equals_dense(spread, k, label):
+def test_tiled_equals_dense(spread, k, label, monkeypatch):
     p = problem(2, spread=spread, k=k)
-    components = prior_of(p).model.measure(p.A)
-    evaluate = jax.jit(lambda tile: theorems.value_and_gradient(components, KEY, label, 499, tile), static_argnums=0)
-    for tiled, dense in zip(jax.tree.leaves(evaluate(37)), jax.tree.leaves(evaluate(499)), strict=True):
+    model, channel = prior_of(p).model, Channel(p.noise, 2, complex_input=False)
+
+    def evaluate(entries, samples):
+        for name in ("_CPU", "_ACCELERATOR"):
+            monkeypatch.setattr(tiles, name, tiles.Tiling(entries, samples))
+        return jax.jit(lambda A: information.value_and_gradient(A, model, channel, KEY, label, 499))(p.A)
+
+    for tiled, dense in zip(evaluate(100, 100), evaluate(2**30, 2**30), strict=True):
         assert relative(tiled, np.asarray(dense)) < 1e-4
 
 

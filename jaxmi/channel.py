@@ -8,6 +8,7 @@ from jaxtyping import Array, Float, Inexact
 
 from jaxmi import checks
 from jaxmi.errors import InputError
+from jaxmi.kernels.components import Components, Received
 from jaxmi.kernels.tiles import matmul
 
 _ASYMMETRY = 1e-5  # What float32 rounding may leave in a correlation matrix.
@@ -65,9 +66,18 @@ class Channel(eqx.Module):
     """Σ^(-1/2) H, for the noise of each real coordinate."""
     is_complex: bool = eqx.field(static=True)
     complex_input: bool = eqx.field(static=True)
+    is_placed: bool = eqx.field(static=True)
+    """The caller has chosen the devices, so the work is not shared out."""
 
     def __init__(
-        self, noise_cov: Any, m: int, H: Any = None, *, complex_input: bool, complex_output: bool = False
+        self,
+        noise_cov: Any,
+        m: int,
+        H: Any = None,
+        *,
+        complex_input: bool,
+        complex_output: bool = False,
+        is_placed: bool = False,
     ) -> None:
         if H is not None:
             H = checks.numeric("channel", H, 2)
@@ -75,7 +85,7 @@ class Channel(eqx.Module):
                 raise InputError(f"`channel` must have a column for each of the {m} measurements, not shape {H.shape}.")
         noise = noise_matrix(noise_cov, m if H is None else len(H))
         xp = checks.namespace(noise, H)
-        self.complex_input = complex_input
+        self.complex_input, self.is_placed = complex_input, is_placed
         self.is_complex = complex_input or complex_output or np.iscomplexobj(noise) or np.iscomplexobj(H)
         root = xp.linalg.cholesky(noise / 2 if self.is_complex else noise)
         self.gain = xp.linalg.solve(root, xp.eye(m) if H is None else H)
@@ -85,6 +95,10 @@ class Channel(eqx.Module):
         if not self.is_complex:
             return white
         return real_matrix(white) if self.complex_input else real_vectors(white.T).T
+
+    def likelihood(self, components: Components) -> Received:
+        """How y depends on the components of `whiten(A)` ψ."""
+        return Received(components, is_placed=self.is_placed)
 
     def receive(self, y: Any) -> Float[Any, "rows real_outputs"]:
         """Measurements, with no H, in the white channel's coordinates."""

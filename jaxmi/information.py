@@ -5,6 +5,7 @@ m × m matrix. `about` is "signal" for I(X;Y) or "label" for I(C;Y). `n_samples`
 """
 
 import warnings
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
 
@@ -12,13 +13,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Inexact, PRNGKeyArray
-from scipy.special import entr
 
 from jaxmi import checks
 from jaxmi.channel import Channel, complex_covariance, complex_vectors
 from jaxmi.errors import InputError
-from jaxmi.kernels import moments, theorems
-from jaxmi.kernels.components import Received
+from jaxmi.kernels import devices, moments, theorems
+from jaxmi.kernels.components import Received, entropy
 from jaxmi.kernels.theorems import Estimate
 from jaxmi.kernels.tiles import matmul
 from jaxmi.priors.base import AbstractPrior, Model
@@ -28,10 +28,12 @@ About = Literal["signal", "label"]
 N_SAMPLES = 4096
 MOST_SAMPLES = 2**26
 _SATURATED = 0.9  # Of the samples' entropy.
+_ROUGH_DRAWS = 256
+_TELLING = 0.5  # Of the labels' entropy. Samples that identify themselves give more than this.
 
 
 class SaturationWarning(UserWarning):
-    """A sample-based I(X;Y) is near log(rows), where it counts the rows rather than describing their source."""
+    """Samples identify themselves, so the information counts them rather than describing their source."""
 
 
 def check_prior(prior: AbstractPrior, needs_labels: bool) -> None:
@@ -41,7 +43,9 @@ def check_prior(prior: AbstractPrior, needs_labels: bool) -> None:
         raise InputError("The `prior` has no labels. Build it with `labels` to ask about the class.")
 
 
-def _checked(A: Any, prior: AbstractPrior, noise_cov: Any, label: bool, y: Any = None) -> tuple[Any, Channel]:
+def _checked(
+    A: Any, prior: AbstractPrior, noise_cov: Any, label: bool, *, key: Any = None, y: Any = None
+) -> tuple[Any, Channel]:
     check_prior(prior, label)
     A = checks.numeric("A", A, 2)
     if A.shape[1] != prior.dimension:
@@ -49,7 +53,10 @@ def _checked(A: Any, prior: AbstractPrior, noise_cov: Any, label: bool, y: Any =
             f"`A` must be m x {prior.dimension}, a column for each of the prior's, but has shape {A.shape}."
         )
     complex_output = np.iscomplexobj(A) or np.iscomplexobj(y)
-    return A, Channel(noise_cov, len(A), complex_input=prior.is_complex, complex_output=complex_output)
+    placed = devices.is_placed(A, y, key, prior) or checks.is_traced(noise_cov)
+    return A, Channel(
+        noise_cov, len(A), complex_input=prior.is_complex, complex_output=complex_output, is_placed=placed
+    )
 
 
 def _is_label(about: str, key: PRNGKeyArray, n_samples: int) -> bool:
@@ -59,21 +66,31 @@ def _is_label(about: str, key: PRNGKeyArray, n_samples: int) -> bool:
     return about == "label"
 
 
-@partial(jax.jit, static_argnames=("label", "n"))
-def white_information(white: Float[Array, "m d"], model: Model, key: PRNGKeyArray, label: bool, n: int) -> Estimate:
-    return theorems.information(Received(model.measure(white)), key, label, n)
+@partial(devices.compiled, static=("label", "n"))
+def white_information(
+    white: Float[Array, "m d"], model: Model, key: PRNGKeyArray, label: bool, n: int, channel: Channel | None = None
+) -> Estimate:
+    """The information for `channel.whiten(A)`."""
+    likelihood = Received if channel is None else channel.likelihood
+    return theorems.information(likelihood(model.measure(white)), key, label, n)
 
 
-def warn_if_saturated(estimate: Estimate, prior: AbstractPrior) -> None:
-    if isinstance(prior, Samples) and not prior.alphabet and not checks.is_traced(estimate, prior):
-        ceiling = entr(np.asarray(prior.model.latent.weights, float)).sum()
-        if float(estimate.value) > _SATURATED * ceiling > 0:
-            warnings.warn(
-                f"I(X;Y) = {float(estimate.value):.3g} nats has saturated near log N = {ceiling:.3g}, the most that "
-                "these samples can show. For data, use GaussianMixture.fit; for an alphabet, Samples(alphabet=True).",
-                SaturationWarning,
-                stacklevel=3,
-            )
+def warn_if_saturated(estimate: Estimate, prior: AbstractPrior, signal: Callable[[], Estimate] | None = None) -> None:
+    """`estimate` is I(X;Y), or else it is I(C;Y) and `signal` gives I(X;Y)."""
+    if not isinstance(prior, Samples) or prior.alphabet or checks.is_traced(estimate, prior):
+        return
+    if signal is not None:
+        if float(estimate.value) <= _TELLING * float(entropy(prior.model.latent.class_weights)):
+            return
+        estimate = signal()
+    if float(estimate.value) > _SATURATED * (ceiling := prior.entropy()) > 0:
+        warnings.warn(
+            f"I(X;Y) has saturated near log N = {ceiling:.3g} nats, the most that these N distinct samples can show"
+            f"{'' if signal is None else ', so they give away their labels'}. For data, use GaussianMixture.fit; for "
+            "an alphabet, Samples(alphabet=True).",
+            SaturationWarning,
+            stacklevel=3,
+        )
 
 
 def mutual_information(
@@ -87,10 +104,10 @@ def mutual_information(
 ) -> Estimate:
     """I(X;Y) or I(C;Y) in nats, with its standard error. Differentiating `.value` gives the analytic gradient."""
     label = _is_label(about, key, n_samples)
-    A, channel = _checked(A, prior, noise_cov, label)
-    estimate = white_information(channel.whiten(A), prior.model, key, label, n_samples)
-    if not label:
-        warn_if_saturated(estimate, prior)
+    A, channel = _checked(A, prior, noise_cov, label, key=key)
+    nats = partial(white_information, channel.whiten(A), prior.model, key, channel=channel)
+    estimate = nats(label, n_samples)
+    warn_if_saturated(estimate, prior, partial(nats, False, _ROUGH_DRAWS) if label else None)
     return estimate
 
 
@@ -99,16 +116,20 @@ def value_and_gradient(
 ) -> tuple[Float[Array, ""], Inexact[Array, "m d"]]:
     """The information, and its analytic gradient pulled back to A in the convention of `jax.grad`."""
     return jax.value_and_grad(
-        lambda A: theorems.draws_of_information(Received(model.measure(channel.whiten(A))), key, label, n).mean()
+        lambda A: theorems.draws_of_information(
+            channel.likelihood(model.measure(channel.whiten(A))), key, label, n
+        ).mean()
     )(A)
 
 
-@partial(jax.jit, static_argnames=("label", "n", "analytic"))
+@partial(devices.compiled, static=("label", "n", "analytic"))
 def _gradient(A: Array, model: Model, channel: Channel, key: Array, label: bool, n: int, analytic: bool) -> Array:
     if channel.is_complex:
         A = A + 0j
     estimator = theorems.draws_of_information if analytic else theorems.direct_information
-    gradient = jax.grad(lambda A: estimator(Received(model.measure(channel.whiten(A))), key, label, n).mean())(A)
+    gradient = jax.grad(
+        lambda A: estimator(channel.likelihood(model.measure(channel.whiten(A))), key, label, n).mean()
+    )(A)
     return gradient.conj() / 2 if channel.is_complex else gradient
 
 
@@ -129,17 +150,17 @@ def mi_gradient(
     """
     label = _is_label(about, key, n_samples)
     checks.one_of("method", method, ("analytic", "autodiff"))
-    A, channel = _checked(A, prior, noise_cov, label)
+    A, channel = _checked(A, prior, noise_cov, label, key=key)
     return _gradient(A, prior.model, channel, key, label, n_samples, method == "analytic")
 
 
-@partial(jax.jit, static_argnames=("label", "n", "is_complex"))
-def _mmse(white: Array, model: Model, key: Array, label: bool, n: int, is_complex: bool) -> Array:
+@partial(devices.compiled, static=("label", "n"))
+def _mmse(white: Array, model: Model, key: Array, label: bool, n: int, channel: Channel) -> Array:
     matrix = (moments.label_mmse if label else moments.signal_mmse)(
-        Received(model.measure(white)), model.values, key, n
+        channel.likelihood(model.measure(white)), model.values, key, n
     )
     matrix = (matrix + matrix.T) / 2
-    return complex_covariance(matrix) if is_complex else matrix
+    return complex_covariance(matrix) if channel.complex_input else matrix
 
 
 def mmse_matrix(
@@ -153,14 +174,14 @@ def mmse_matrix(
 ) -> Inexact[Array, "d d"]:
     """E[Cov(ψ | Y)] for the signal, or E[δ δᵀ] with δ = E[ψ | Y, C] − E[ψ | Y] for the label."""
     label = _is_label(about, key, n_samples)
-    A, channel = _checked(A, prior, noise_cov, label)
-    return _mmse(channel.whiten(A), prior.model, key, label, n_samples, prior.is_complex)
+    A, channel = _checked(A, prior, noise_cov, label, key=key)
+    return _mmse(channel.whiten(A), prior.model, key, label, n_samples, channel)
 
 
 def _observe(y: Any, A: Any, prior: AbstractPrior, noise_cov: Any, label: bool) -> tuple[Any, Any, Channel, Any]:
     """y less as much of its mean as its own precision holds, the rest of that mean, the channel, and the white A."""
     y = checks.numeric("y", y, 2, widen=False)
-    A, channel = _checked(A, prior, noise_cov, label, y)
+    A, channel = _checked(A, prior, noise_cov, label, y=y)
     if y.shape[1] != len(A):
         raise InputError(f"`y` must have a column for each of `A`'s {len(A)} rows, but has shape {y.shape}.")
     mean = matmul(A, complex_vectors(prior.centre) if prior.is_complex else prior.centre)
@@ -169,9 +190,9 @@ def _observe(y: Any, A: Any, prior: AbstractPrior, noise_cov: Any, label: bool) 
     return y - coarse, mean - coarse, channel, channel.whiten(A)
 
 
-@jax.jit
+@devices.compiled
 def _posterior_mean(y: Array, offset: Array, channel: Channel, white: Array, model: Model, centre: Array) -> Array:
-    received, values = Received(model.measure(white)), model.values
+    received, values = channel.likelihood(model.measure(white)), model.values
     mean = moments.conditional_mean(received, values.means, received.slopes(values), channel.receive(y - offset))
     return complex_vectors(mean + centre) if channel.complex_input else mean + centre
 
@@ -181,9 +202,11 @@ def posterior_mean(y: ArrayLike, A: ArrayLike, prior: AbstractPrior, noise_cov: 
     return _posterior_mean(*_observe(y, A, prior, noise_cov, False), prior.model, prior.target_centre)
 
 
-@jax.jit
+@devices.compiled
 def _class_posterior(y: Array, offset: Array, channel: Channel, white: Array, model: Model) -> Array:
-    return jnp.minimum(moments.class_probabilities(Received(model.measure(white)), channel.receive(y - offset)), 1)
+    return jnp.minimum(
+        moments.class_probabilities(channel.likelihood(model.measure(white)), channel.receive(y - offset)), 1
+    )
 
 
 def class_posterior(

@@ -12,6 +12,7 @@ from jaxmi.kernels.factors import Gaussians, factorise, squared_norms, whiten
 from jaxmi.kernels.likelihood import AbstractLikelihood, Terms
 from jaxmi.kernels.tiles import einsum, matmul
 
+NEVER = -1e30  # The log of a weight of zero: finite, yet so low that its component never counts.
 LEAST_MASS = 1e-18  # A floor under a probability that divides. Its square is still a normal float32.
 
 
@@ -63,12 +64,15 @@ class Received(AbstractLikelihood):
     noise_entropy: Float[Array, " blocks"] | None
     """h(y | z, k), less the entropy of N(0, I)."""
     expands: bool = eqx.field(static=True)
+    is_placed: bool = eqx.field(static=True)
 
-    def __init__(self, components: Components, noise: Float[Array, "blocks rank m"] | None = None) -> None:
+    def __init__(
+        self, components: Components, noise: Float[Array, "blocks rank m"] | None = None, *, is_placed: bool = False
+    ) -> None:
         self.components = components if noise is None else components.widened(noise)
         self.gaussians = None if self.components.roots is None else factorise(self.components.roots)
         self.noise_entropy = None if noise is None else factorise(noise).information
-        self.expands = self.gaussians is None
+        self.expands, self.is_placed = self.gaussians is None, is_placed
 
     def measure(self, component: Array, normal: Array) -> Array:
         if self.gaussians is not None:
@@ -101,3 +105,7 @@ class Received(AbstractLikelihood):
 def safe_log(array: Array, at_zero: float = 0.0) -> Array:
     """A logarithm whose value and derivative are finite at zero."""
     return jnp.where(array > 0, jnp.log(jnp.where(array > 0, array, 1)), at_zero)
+
+
+def entropy(weights: Array) -> Float[Array, ""]:
+    return -(weights * safe_log(weights)).sum()

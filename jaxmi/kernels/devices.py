@@ -6,10 +6,14 @@ inside `with jax.default_device(...)`, which keeps the work on that one device.
 
 import math
 from collections.abc import Callable
+from functools import wraps
+from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float, PyTree
 
@@ -24,6 +28,41 @@ def count() -> int:
     if jax.config.jax_default_device is not None or not jax.sharding.get_abstract_mesh().empty:  # type: ignore[attr-defined]
         return 1
     return jax.device_count()
+
+
+def is_placed(*trees: PyTree) -> bool:
+    """Whether the caller may have tied an argument to some of the devices. Under a transformation, nothing says."""
+    return jax.device_count() > 1 and any(
+        isinstance(leaf, jax.core.Tracer) or (isinstance(leaf, jax.Array) and leaf.committed)
+        for leaf in jax.tree.leaves(trees)
+    )
+
+
+def compiled(function: Callable[..., PyTree], static: tuple[str, ...] = ()) -> Callable[..., PyTree]:
+    """`jax.jit`, for arguments that may be on the caller's mesh. The compiler lays the work out over its axes."""
+
+    @wraps(function)
+    def laid_out(*arguments: PyTree, **options: PyTree) -> PyTree:
+        traced = [leaf for leaf in jax.tree.leaves((arguments, options)) if isinstance(leaf, jax.core.Tracer)]
+        meshes = [mesh for leaf in traced if (mesh := jax.typeof(leaf).sharding.mesh).explicit_axes]
+        if not meshes:
+            return function(*arguments, **options)
+        arrays, rest = eqx.partition((arguments, options), eqx.is_array)
+
+        def call(arrays: PyTree) -> PyTree:
+            arguments, options = eqx.combine(arrays, rest)
+            return function(*arguments, **options)
+
+        with jax.sharding.use_abstract_mesh(meshes[0]):
+            return jax.sharding.auto_axes(call, out_sharding=PartitionSpec())(arrays)
+
+    return jax.jit(laid_out, static_argnames=static)
+
+
+def to_host(array: Any) -> np.ndarray:
+    """The whole of an array, even one that is split among processes."""
+    is_split = isinstance(array, jax.Array) and not (array.is_fully_addressable or array.is_fully_replicated)
+    return multihost_utils.process_allgather(array, tiled=True) if is_split else np.asarray(array)
 
 
 def _mesh() -> Mesh:

@@ -1,4 +1,4 @@
-"""Measurements drawn by randomised quasi-Monte Carlo. Every draw has exactly the distribution of Y."""
+"""Measurements drawn by randomised quasi-Monte Carlo. Each has exactly the distribution of Y under its component."""
 
 from functools import cache
 from typing import NamedTuple
@@ -9,10 +9,12 @@ import numpy as np
 import scipy
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from jaxmi.kernels.components import LEAST_MASS, Components
 from jaxmi.kernels.likelihood import AbstractLikelihood
 from jaxmi.kernels.tiles import einsum, matmul
 
 _LONGEST_NET = 2**14  # More draws than this repeat the net under independent shifts.
+_LEAST_SHARE = 1 / 8  # No class or component is drawn much less often than this times an equal share.
 _BAND = 0.5  # In noise standard deviations. The posterior changes little across a band this wide.
 
 
@@ -20,6 +22,13 @@ class Draws(NamedTuple):
     y: Float[Array, "n m"]
     component: Int[Array, " n"]
     """Flat over blocks and their members."""
+    boost: Float[Array, "blocks size"]
+    """Each component's chance of being drawn, over its weight."""
+
+    @property
+    def importance(self) -> Float[Array, " n"]:
+        """What each draw counts for, in a mean of something that depends on its component as well as on y."""
+        return 1 / self.boost.ravel()[self.component]
 
 
 @cache
@@ -37,6 +46,28 @@ def _along_principal_axes(z: Float[Array, "k m"], weights: Float[Array, " k"]) -
     return jnp.argsort(band + jnp.where(band % 2 == 0, across, -across), stable=False), axes
 
 
+def _points(key: PRNGKeyArray, n: int, replicates: int, m: int) -> tuple[Float[Array, " n"], Float[Array, "n m"]]:
+    """One uniform coordinate and m normal ones, as independent runs of equal length that make at least n points."""
+    if key.dtype == jnp.uint32 and key.shape == (2,):  # A raw key is this generator's, whichever is the default.
+        key = jax.random.wrap_key_data(key, impl="threefry2x32")
+    each = -(-n // replicates)
+    nets = -(-each // _LONGEST_NET)
+    shifts = jax.random.bits(key, (replicates * nets, 1, m + 1), jnp.uint32)
+    bits = (_net(-(-each // nets), m + 1) ^ shifts).reshape(-1, m + 1)
+    spare = max(32 - jnp.finfo(jnp.result_type(float)).nmant, 0)  # Bits that do not fit beside the half.
+    uniform = ((bits >> spare).astype(float) + 0.5) * 2.0 ** (spare - 32)
+    return uniform[:, 0], 2**0.5 * jax.lax.erf_inv(2 * uniform[:, 1:] - 1)
+
+
+def _chances(components: Components) -> Float[Array, "blocks size"]:
+    """The weights, with rare components and classes raised so that no run of draws misses them."""
+    weights = jax.lax.stop_gradient(components.weights)
+    chances = jnp.where(weights > 0, jnp.maximum(weights, _LEAST_SHARE / (weights > 0).sum()), weights)
+    in_class = jnp.maximum(components.sum_by_class(chances.sum(1)), LEAST_MASS)
+    chances *= jnp.maximum(_LEAST_SHARE / components.n_classes / in_class, 1)[components.block_class, None]
+    return chances / chances.sum()
+
+
 def draw(
     likelihood: AbstractLikelihood, key: PRNGKeyArray, n: int, *, replicates: int = 1, reorder: bool = False
 ) -> Draws:
@@ -46,19 +77,19 @@ def draw(
     that the picks are spread over space. That lowers the variance, but the draws are then not continuous in A.
     """
     components, m = likelihood.components, likelihood.components.means.shape[2]
-    z, weights = jax.lax.stop_gradient((components.means.reshape(-1, m), components.weights.ravel()))
-    each = -(-n // replicates)
-    nets = -(-each // _LONGEST_NET)
-    shifts = jax.random.bits(key, (replicates * nets, 1, m + 1), jnp.uint32)
-    bits = (_net(-(-each // nets), m + 1) ^ shifts).reshape(-1, m + 1)
-    spare = max(32 - jnp.finfo(z.dtype).nmant, 0)  # Bits that do not fit beside the half.
-    uniform = ((bits >> spare).astype(z.dtype) + 0.5) * 2.0 ** (spare - 32)
-    normal = 2**0.5 * jax.lax.erf_inv(2 * uniform[:, 1:] - 1)
-
-    order = jnp.arange(len(z))
+    (uniform, normal), chances = _points(key, n, replicates, m), _chances(components)
+    order = jnp.arange(chances.size)
     if reorder:
-        order, axes = _along_principal_axes(z, weights)
+        order, axes = _along_principal_axes(jax.lax.stop_gradient(components.means).reshape(-1, m), chances.ravel())
         normal = matmul(normal, axes.T)
-    cumulative = jnp.cumsum(weights[order])
-    component = order[jnp.searchsorted(cumulative, uniform[:, 0] * cumulative[-1])]
-    return Draws(jax.vmap(likelihood.measure)(component, normal), component)
+    cumulative = jnp.cumsum(chances.ravel()[order])
+    component = order[jnp.searchsorted(cumulative, uniform * cumulative[-1])]
+    boost = chances / jnp.where(chances > 0, components.weights, 1)
+    return Draws(jax.vmap(likelihood.measure)(component, normal), component, jnp.where(chances > 0, boost, 1))
+
+
+def draw_evenly(likelihood: AbstractLikelihood, key: PRNGKeyArray, n: int) -> Float[Array, "n m"]:
+    """At least n measurements, as many from each component as from any other."""
+    blocks, size, m = likelihood.components.means.shape
+    component = jnp.repeat(jnp.arange(blocks * size), -(-n // (blocks * size)))
+    return jax.vmap(likelihood.measure)(component, _points(key, len(component), 1, m)[1][: len(component)])

@@ -26,6 +26,8 @@ class AbstractLikelihood(eqx.Module):
     """Of the noise-free measurement z."""
     expands: eqx.AbstractVar[bool]
     """Whether the log density is a product of `features` and `query`."""
+    is_placed: eqx.AbstractVar[bool]
+    """The caller has chosen the devices, so the measurements are not shared out."""
 
     @abc.abstractmethod
     def measure(self, component: Int[Array, ""], normal: Float[Array, " m"]) -> Float[Array, " m"]:

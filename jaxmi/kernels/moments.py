@@ -53,8 +53,8 @@ def squared_errors(
         return Result(jnp.square(posterior.error(stacked, component)).sum(0))
 
     draws = draw(received, key, n, replicates=replicates)
-    between = posterior_statistic(statistic, received, Question(values=stacked), *draws).rows
-    return between + jnp.square(_unexplained_roots(received, values, slopes)).sum()
+    between = posterior_statistic(statistic, received, Question(values=stacked), draws.y, draws.component).rows
+    return between * draws.importance + jnp.square(_unexplained_roots(received, values, slopes)).sum()
 
 
 def signal_mmse(received: Received, values: Components, key: PRNGKeyArray, n: int) -> Float[Array, "p p"]:
@@ -66,13 +66,14 @@ def signal_mmse(received: Received, values: Components, key: PRNGKeyArray, n: in
     slopes = received.slopes(values)
     stacked = _stacked(values.means, slopes)
 
-    def statistic(posterior: Posterior, component: Array, share: Array) -> Result:
-        products = posterior.accumulate(share[None, None] if posterior.basis is None else posterior.basis * share)
-        grams = (matmul(rows * share, rows.T) for rows in (posterior.sums[0], posterior.error(stacked, component)))
-        return Result(sums=(products, *grams))
+    def statistic(posterior: Posterior, drawn: tuple[Array, Array], share: Array) -> Result:
+        means, errors, weight = posterior.sums[0], posterior.error(stacked, drawn[0]), share * posterior.importance
+        products = posterior.accumulate(weight[None, None] if posterior.basis is None else posterior.basis * weight)
+        return Result(sums=(products, matmul(means * weight, means.T), matmul(errors * (share * drawn[1]), errors.T)))
 
     draws = draw(received, key, n, reorder=True)
-    products, explained, sampled = posterior_statistic(statistic, received, Question(values=stacked), *draws).sums
+    question, drawn = Question(values=stacked, boost=draws.boost), (draws.component, draws.importance)
+    products, explained, sampled = posterior_statistic(statistic, received, question, draws.y, drawn).sums
     second = einsum("bip,biq->pq", stacked, products * stacked if slopes is None else matmul(products, stacked))
     lost = _CANCELLATION * jnp.finfo(second.dtype).eps * jnp.diag(second)
     roots = _unexplained_roots(received, values, slopes)
@@ -84,8 +85,9 @@ def label_mmse(received: Received, values: Components, key: PRNGKeyArray, n: int
     """E[Σ_c r_c δ_c δ_cᵀ], with δ_c = E[value | Y, c] − E[value | Y]."""
 
     def statistic(posterior: Posterior, _: PyTree, share: Array) -> Result:
-        contrasts = posterior.contrasts()
-        return Result(sums=einsum("cpt,cqt->pq", contrasts * (posterior.masses * share)[:, None], contrasts))
+        contrasts, weights = posterior.contrasts(), posterior.masses * posterior.importance * share
+        return Result(sums=einsum("cpt,cqt->pq", contrasts * weights[:, None], contrasts))
 
-    question = Question(received.components, _stacked(values.means, received.slopes(values)))
-    return posterior_statistic(statistic, received, question, draw(received, key, n, reorder=True).y).sums
+    draws = draw(received, key, n, reorder=True)
+    question = Question(received.components, _stacked(values.means, received.slopes(values)), boost=draws.boost)
+    return posterior_statistic(statistic, received, question, draws.y).sums

@@ -9,11 +9,18 @@ from jaxtyping import Array, Float, PyTree
 from jaxmi.kernels import devices
 from jaxmi.kernels.likelihood import AbstractLikelihood
 from jaxmi.kernels.responsibilities import Posterior, Question, direct, expanded, in_chunks
-from jaxmi.kernels.tiles import Result, over_tiles
+from jaxmi.kernels.tiles import Result, TileFunction, over_tiles
 
 Statistic = Callable[[Posterior, PyTree, Float[Array, " tile"]], Result]
 
 _LEAST_PAIRS = 2**18  # A smaller job is not worth compiling a second contraction for.
+
+
+def over_measurements(function: TileFunction, likelihood: AbstractLikelihood, rows: PyTree) -> Result:
+    """`function(rows, share)` with equal shares that add up to one, on as many devices as may take part."""
+    n = len(jax.tree.leaves(rows)[0])
+    alone = likelihood.is_placed or likelihood.components.is_sharded
+    return function(rows, jnp.full(n, 1 / n)) if alone else devices.over_rows(function, rows, jnp.full(n, 1 / n))
 
 
 def posterior_statistic(
@@ -24,7 +31,7 @@ def posterior_statistic(
     `share` is 1/n for each row, so the sums that come back are means. Memory grows with the components and with the
     rows, never with their product.
     """
-    components, (groups, values, _) = likelihood.components, question
+    components, groups, values = likelihood.components, question.groups, question.values
     blocks, size, m = components.means.shape
     p = m if values is None else values.shape[2]
 
@@ -46,5 +53,4 @@ def posterior_statistic(
         return over_tiles(one, rows, share, max(each * length, p * (max(each, groups.n_classes) if groups else 1)))
 
     function = by_expansion if likelihood.expands and len(y) * blocks * size > _LEAST_PAIRS else directly
-    rows, share = (y, extras), jnp.full(len(y), 1 / len(y), y.dtype)
-    return function(rows, share) if components.is_sharded else devices.over_rows(function, rows, share)
+    return over_measurements(function, likelihood, (y, extras))

@@ -7,12 +7,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxmi.kernels.components import LEAST_MASS, Components, safe_log
+from jaxmi.kernels.components import LEAST_MASS, NEVER, Components, safe_log
 from jaxmi.kernels.exponential import LOG2_E, exp2
 from jaxmi.kernels.likelihood import AbstractLikelihood
 from jaxmi.kernels.tiles import column_max, einsum, matmul, split_rows, tiling
 
-_NEVER = -1e30  # The log of a weight of zero: finite, yet so low that its component never counts.
 _EXPANSION_ERROR = 2.5e-4  # The most that rounding may move an expanded logit.
 _LEAST_EVIDENCE = 1e-20  # Below this, weights that matter underflow unless the largest logit is subtracted.
 _MOST_HEADROOM = 40.0  # e⁴⁰ leaves room for a sum of many such weights in float32.
@@ -27,6 +26,8 @@ class Question(NamedTuple):
     """A row for each sample, or each Gaussian's mean followed by its slopes."""
     residuals: bool = False
     """Average the likelihood's residuals u instead."""
+    boost: Float[Array, "blocks size"] | None = None
+    """How many times too often each component was drawn."""
 
 
 class Posterior(NamedTuple):
@@ -35,6 +36,8 @@ class Posterior(NamedTuple):
     sums: Float[Array, "groups p tile"]
     """Σ r E[value | y, k], or Σ r u."""
     log_evidence: Float[Array, " tile"]
+    importance: Float[Array, " tile"]
+    """p(y) over the density that y was drawn from, which is 1 / Σ r boost."""
     mean_log_density: Float[Array, " tile"]
     """Σ r log p(y | k), which comes with the residuals."""
     accumulate: Callable[[Float[Array, "groups p tile"]], Float[Array, "blocks i p"]]
@@ -65,8 +68,8 @@ def weighted_sum(r: Array, basis: Array | None, values: Float[Array, "blocks i p
 def direct(y: Float[Array, "tile m"], likelihood: AbstractLikelihood, question: Question) -> Posterior:
     """Holds every term. It is accurate for any prior, at any SNR and however far y lies from the components."""
     columns = matmul(jnp.eye(y.shape[1]), y.T)  # After a plain transpose, XLA draws y again for each component.
-    (groups, values, _), (log_density, u, basis) = question, jax.vmap(likelihood.terms, -1, -1)(columns)
-    logits = safe_log(likelihood.components.weights, _NEVER)[..., None] + log_density
+    (groups, values, _, boost), (log_density, u, basis) = question, jax.vmap(likelihood.terms, -1, -1)(columns)
+    logits = safe_log(likelihood.components.weights, NEVER)[..., None] + log_density
     shift = column_max(jax.lax.stop_gradient(logits).reshape(-1, len(y)))
     weights = exp2(LOG2_E * (logits - shift))
     total = weights.sum(1).sum(0)
@@ -88,7 +91,9 @@ def direct(y: Float[Array, "tile m"], likelihood: AbstractLikelihood, question: 
         return matmul(weights[:, None] * (u - centre[:, None]), share / total).mT
 
     masses, mean_log_density = gather(weights.sum(1)) / total, (weights * log_density).sum(1).sum(0) / total
-    return Posterior(masses, sums, jnp.log(total) + shift, mean_log_density, accumulate, residual_sums, basis, r)
+    log_evidence = jnp.log(total) + shift
+    importance = jnp.ones(len(y)) if boost is None else total / (weights * boost[..., None]).sum(1).sum(0)
+    return Posterior(masses, sums, log_evidence, importance, mean_log_density, accumulate, residual_sums, basis, r)
 
 
 class Chunks(NamedTuple):
@@ -97,7 +102,7 @@ class Chunks(NamedTuple):
     keys: Float[Array, "chunks blocks size keys"]
     """In bits, with log π added to the first, and a 1 after the last."""
     columns: Float[Array, "chunks blocks columns size"]
-    """A 1, and what is averaged."""
+    """A 1, any boost, and what is averaged."""
     group: Int[Array, "chunks blocks"]
 
     def weights(self, queries: Float[Array, "keys tile"]) -> Float[Array, "blocks size tile"]:
@@ -107,16 +112,17 @@ class Chunks(NamedTuple):
 def in_chunks(likelihood: AbstractLikelihood, question: Question) -> Chunks:
     """Blocks are kept whole if they have classes or are split among devices. Otherwise samples are dealt out anew."""
     components, features = likelihood.components, likelihood.features()
-    (groups, values, residuals), (blocks, size, m) = question, components.means.shape
+    (groups, values, residuals, boost), (blocks, size, m) = question, components.means.shape
     ones, is_flat = jnp.ones((blocks, size, 1)), not groups and not components.is_sharded
     keys = jnp.concatenate([features[..., : m + 1], ones], axis=2)
-    columns = jnp.concatenate([ones, *([features] if residuals else [] if values is None else [values])], axis=2)
+    parts = ones, None if boost is None else boost[..., None], features if residuals else values
+    columns = jnp.concatenate([part for part in parts if part is not None], axis=2)
     rows = keys, columns, components.weights[..., None]
     keys, columns, weights = (array.reshape(-1, 1 if is_flat else size, array.shape[2]) for array in rows)
     n_chunks = min(-(-blocks * size // tiling().samples), len(keys))
     group = groups.block_class if groups else jnp.zeros(len(keys), int)
     (keys, columns, group), weights = split_rows((keys, columns, group), weights, n_chunks)
-    keys = LOG2_E * (keys + safe_log(weights, _NEVER) * jnp.eye(1, m + 2))
+    keys = LOG2_E * (keys + safe_log(weights, NEVER) * jnp.eye(1, m + 2))
     if is_flat:
         keys, columns, group = keys.swapaxes(1, 2), columns.swapaxes(1, 2), group[:, :1]
     return Chunks(keys, columns.mT, group)
@@ -129,7 +135,7 @@ def expanded(
 
     Weights are made a chunk at a time and never kept. Making them twice costs less than fetching them from memory.
     """
-    (groups, values, residuals), (blocks, size, m) = question, likelihood.components.means.shape
+    (groups, _, residuals, boost), (blocks, size, m) = question, likelihood.components.means.shape
     headroom = min(m / 2, _MOST_HEADROOM)  # The sample that was sent has a log density near −m/2.
     query, offset = jax.vmap(likelihood.query, out_axes=-1)(y)
     queries = jnp.vstack([query, headroom - offset])
@@ -150,9 +156,11 @@ def expanded(
 
     sums = jax.lax.scan(add, jnp.zeros((groups.n_classes if groups else 1, chunks.columns.shape[2], len(y))), chunks)[0]
     total = jnp.maximum(sums[:, 0].sum(0), _LEAST_EVIDENCE)
-    sums /= total
-    means, mean_log_density = sums[:, -m:] if values is None else sums[:, 1:], jnp.zeros(len(y))
+    masses, means, importance = sums[:, 0] / total, sums[:, 1:] / total, jnp.ones(len(y))
+    if boost is not None:
+        means, importance = means[:, 1:], 1 / jnp.maximum(means[:, 0].sum(0), LEAST_MASS)
+    log_evidence, mean_log_density = jnp.log(total) - headroom, jnp.zeros(len(y))
     if residuals:
-        mean_log_density = (query * sums[:, 1 : m + 2].sum(0)).sum(0) - offset
-    posterior = Posterior(sums[:, 0], means, jnp.log(total) - headroom, mean_log_density, accumulate, residual_sums)
+        means, mean_log_density = means[:, -m:], (query * means[:, : m + 1].sum(0)).sum(0) - offset
+    posterior = Posterior(masses, means, log_evidence, importance, mean_log_density, accumulate, residual_sums)
     return posterior, jnp.all((offset * jnp.finfo(y.dtype).eps < _EXPANSION_ERROR) & (total > _LEAST_EVIDENCE))

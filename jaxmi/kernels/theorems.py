@@ -12,11 +12,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
-from jaxmi.kernels.components import LEAST_MASS, Components, Received, safe_log
+from jaxmi.kernels.components import Components, Received, entropy, safe_log
 from jaxmi.kernels.draws import draw
 from jaxmi.kernels.posterior import posterior_statistic
 from jaxmi.kernels.responsibilities import Posterior, Question
 from jaxmi.kernels.tiles import Result, matmul
+from jaxmi.kernels.weights import weight_gradient
 
 REPLICATES = 16
 _WORTH_REORDERING = 1024  # With fewer draws, the sort costs more than the variance that it saves.
@@ -37,25 +38,12 @@ def summarise(per_draw: Float[Array, " n"]) -> Estimate:
 
 def _statistic(groups: Components | None, posterior: Posterior, _: PyTree, share: Array) -> Result:
     """Each row's divergence of posterior from prior, and each component's E[r c] and E[r v cᵀ], c = ū_class − ū."""
+    share *= posterior.importance
     if groups is None:
         divergence = posterior.mean_log_density - posterior.log_evidence
-        return Result(divergence, posterior.residual_sums(posterior.sums[0], share))
+        return Result(divergence * posterior.importance, posterior.residual_sums(posterior.sums[0], share))
     divergence = (posterior.masses * (safe_log(posterior.masses) - safe_log(groups.class_weights)[:, None])).sum(0)
-    return Result(divergence, posterior.accumulate(posterior.contrasts() * share))
-
-
-def _weight_gradient(received: Received, y: Array, label: bool) -> Float[Array, "blocks size"]:
-    """∂I/∂π_k = E[log(r_c / π_c) | k], up to a constant that normalised weights do not feel."""
-    groups = received.components if label else None
-
-    def statistic(posterior: Posterior, _: PyTree, share: Array) -> Result:
-        gain = -posterior.log_evidence[None]
-        if groups:
-            gain = safe_log(posterior.masses) - safe_log(groups.class_weights)[:, None]
-        return Result(sums=posterior.accumulate(jnp.stack([gain, jnp.ones_like(gain)], axis=1) * share))
-
-    sums = posterior_statistic(statistic, received, Question(groups), y).sums[:, : received.components.weights.shape[1]]
-    return sums[..., 0] / jnp.maximum(sums[..., 1], LEAST_MASS)
+    return Result(divergence * posterior.importance, posterior.accumulate(posterior.contrasts() * share))
 
 
 def _evaluate(
@@ -66,8 +54,9 @@ def _evaluate(
     groups, blocks = components if label else None, len(components.means)
     if gaussians is not None and not label:  # For the signal, each Gaussian is a class of its own.
         groups = dataclasses.replace(components, block_class=jnp.arange(blocks), n_classes=blocks)
-    y = draw(received, key, n, replicates=replicates, reorder=replicates == 1 and n >= _WORTH_REORDERING).y
-    per_draw, sums = posterior_statistic(partial(_statistic, groups), received, Question(groups, residuals=True), y)
+    draws = draw(received, key, n, replicates=replicates, reorder=replicates == 1 and n >= _WORTH_REORDERING)
+    question = Question(groups, residuals=True, boost=draws.boost)
+    per_draw, sums = posterior_statistic(partial(_statistic, groups), received, question, draws.y)
     if gaussians is None:
         return per_draw, sums, None
     slopes = sums[:, 1:]
@@ -87,10 +76,11 @@ def _per_draw_jvp(label: bool, n: int, replicates: int, primals: tuple, tangents
     """Every draw gets the derivative of the mean, which is all that is ever taken of them."""
     (received, key), change = primals, tangents[0].components
     per_draw, means, roots = _evaluate(received, key, label, n, replicates)
+    within = 0 if label or received.gaussians is None else received.gaussians.information[:, None]
     terms = (
         (change.means, lambda: means),
         (change.roots, lambda: roots),
-        (change.weights, lambda: _weight_gradient(received, draw(received, key, n).y, label)),
+        (change.weights, lambda: weight_gradient(received, key, label, n) + within),
     )
     known = type(None), jax.custom_derivatives.SymbolicZero
     slope = sum((step * gradient()).sum() for step, gradient in terms if not isinstance(step, known))
@@ -103,10 +93,6 @@ def draws_of_information(received: Received, key: PRNGKeyArray, label: bool, n: 
     if label or received.noise_entropy is None:
         return per_draw
     return per_draw - (received.components.weights[:, 0] * received.noise_entropy).sum()
-
-
-def entropy(weights: Array) -> Float[Array, ""]:
-    return -(weights * safe_log(weights)).sum()
 
 
 def information(received: Received, key: PRNGKeyArray, label: bool, n: int) -> Estimate:
@@ -130,5 +116,5 @@ def direct_information(received: Received, key: PRNGKeyArray, label: bool, n: in
         mass = jnp.take_along_axis(posterior.masses, own[None], 0)[0]
         return Result(safe_log(mass) - safe_log(components.class_weights)[own])
 
-    question = Question(components if label else None)
-    return posterior_statistic(statistic, received, question, *draw(received, key, n)).rows.mean()
+    draws, question = draw(received, key, n), Question(components if label else None)
+    return (posterior_statistic(statistic, received, question, draws.y, draws.component).rows * draws.importance).mean()

@@ -90,7 +90,9 @@ def normalised_weights(weights: Any, n: int) -> Any:
     weights = checks.numeric("weights", weights, 1)
     if len(weights) != n:
         raise InputError(f"`weights` must hold one weight for each of the {n} components, not {len(weights)}.")
-    if not checks.is_traced(weights) and (np.iscomplexobj(weights) or weights.min() < 0 or weights.max() == 0):
+    if checks.is_traced(weights) and not np.iscomplexobj(weights):
+        return weights / jnp.where(weights.min() < 0, jnp.nan, weights.sum())  # Compiled code cannot raise.
+    if np.iscomplexobj(weights) or weights.min() < 0 or weights.max() == 0:
         raise InputError("`weights` must be real, none negative and at least one positive.")
     return weights / weights.sum()
 

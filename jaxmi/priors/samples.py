@@ -4,13 +4,15 @@ from typing import Any
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 
 from jaxmi import checks
 from jaxmi.batches import blocks_by_class, slices
 from jaxmi.channel import real_vectors
 from jaxmi.kernels import devices
-from jaxmi.kernels.components import Components
+from jaxmi.kernels.components import Components, entropy
 from jaxmi.kernels.tiles import matmul, on_device
 from jaxmi.priors.base import AbstractPrior, Model, class_codes, normalised_weights
 
@@ -22,6 +24,19 @@ def _block_size(counts: np.ndarray) -> int:
     """The largest block that wastes little on padding."""
     sizes = counts if len(counts) == 1 else _BLOCK_SIZES
     return next(int(size) for size in sizes if (-counts % size).sum() <= _MOST_PADDING * counts.sum())
+
+
+@jax.jit
+def _entropy(components: Components) -> Float[Array, ""]:
+    """Copies of a point are found by two sums of its bits, which are exact in any order."""
+    bits = jax.lax.bitcast_convert_type(components.means + 0.0, jnp.uint32).reshape(*components.weights.shape, -1)
+    factors = np.random.default_rng(0).integers(2**31, size=(2, bits.shape[2]), dtype=np.uint32) * 2 + 1
+    # A product carries low bits upwards only, so the bits are rotated first, in two ways.
+    turned = (bits >> shift | bits << (32 - shift) for shift in (9, 23))
+    codes = ((part * own).sum(2, dtype=jnp.uint32).ravel() for part, own in zip(turned, factors, strict=True))
+    first, second, weights = jax.lax.sort((*codes, components.weights.ravel()), num_keys=2)
+    is_new = (first != jnp.roll(first, 1)) | (second != jnp.roll(second, 1))
+    return entropy(jax.ops.segment_sum(weights, is_new.cumsum(), len(weights) + 1, indices_are_sorted=True))
 
 
 class Samples(AbstractPrior):
@@ -73,3 +88,7 @@ class Samples(AbstractPrior):
         means = means.reshape(*rows.shape, -1)
         parts = weights[rows] * real, devices.split_blocks(means) if shard else means
         self.model = Model(on_device(Components(*parts, None, block_class, len(counts), shard)))
+
+    def entropy(self) -> float:
+        """H(ψ) in nats, which bounds I(X;Y). Copies of a point count as one."""
+        return float(_entropy(self.model.latent))

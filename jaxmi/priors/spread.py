@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxmi.batches import slices
+from jaxmi.kernels.devices import to_host
 from jaxmi.priors.base import Model
 
 
@@ -29,7 +30,7 @@ def spread(model: Model, code: int | None = None) -> Spread:
     weights = np.asarray(latent.weights, float)[blocks].ravel()
     total = weights.sum()
     weights = weights / max(total, 1e-300)
-    means, parts = np.asarray(latent.means)[blocks].reshape(-1, width), list(slices(len(weights), width))
+    means, parts = to_host(latent.means)[blocks].reshape(-1, width), list(slices(len(weights), width))
     mean = sum((weights[part] @ means[part] for part in parts), np.zeros(width))
     pieces = ((means[part] - mean) * weights[part, None] ** 0.5 for part in parts)
     if latent.roots is not None:

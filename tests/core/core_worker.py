@@ -16,6 +16,7 @@ from core_oracles import problem
 
 import jaxmi
 from jaxmi.kernels import devices, moments
+from jaxmi.priors.spread import spread
 
 
 @jax.jit
@@ -32,6 +33,17 @@ def regress(parameters, batch):
     return jnp.hstack(devices.batch_mean(loss, parameters, batch))
 
 
+def placed(prior, A):
+    """The same information, from a matrix that is tied to one device or spread over the caller's mesh."""
+
+    def nats(A):
+        return jaxmi.mutual_information(A, prior, 1.0, key=KEY, about="label", n_samples=256).value
+
+    by_row = jax.NamedSharding(jax.make_mesh((4,), ("b",), (jax.sharding.AxisType.Explicit,)), jax.P("b"))
+    batch = jax.jit(jax.vmap(nats))(jax.device_put(np.stack([A] * 4), by_row))
+    return {"placed": [nats(A), jax.jit(nats)(jax.device_put(A, jax.devices()[1])), np.asarray(batch)[3]]}
+
+
 def figures():
     (p, y), mixture = samples(), problem(0, spread=0.35)
     split = jaxmi.Samples(p.means, p.labels, p.weights, shard=True)
@@ -42,8 +54,11 @@ def figures():
         "descent": descend(np.stack([mixture.A, 2 * mixture.A]), link(mixture)[1].model),
         "batch": regress(np.ones(3), (p.means[:32], p.means[32:64, 0])),
         "split gradient": jaxmi.mi_gradient(p.A, split, p.noise, about="label", **options),
+        "split covariance": spread(split.model).covariance,
         "split mean": jaxmi.posterior_mean(y, p.A, split, p.noise),
     }
+    if jax.process_count() == 1:
+        results |= placed(link(p)[1], p.A.astype(np.float32))
     means = split.model.latent.means
     return {name: np.asarray(value).tolist() for name, value in results.items()} | {
         "devices": len(results["gradient"].devices()),

@@ -48,6 +48,7 @@ def test_four_devices_and_two_processes_agree():
     assert processes[1] == two
     assert two.pop("devices") == two.pop("parts") == 2
     assert four.pop("devices") == four.pop("parts") == 4
+    assert np.ptp(four.pop("placed")) < 1e-6
     for name, value in four.items():
         assert relative(value, np.array(two[name])) < 1e-3, name
 
@@ -56,5 +57,6 @@ def test_four_devices_and_two_processes_agree():
     errors = inputs.sum(1) - outputs
     assert relative(four["batch"], np.hstack([errors @ errors, 2 * errors @ inputs]) / 32) < 1e-5
     assert relative(four["gradient"], np.array(four["split gradient"])) < 0.1
+    assert relative(two["split covariance"], np.cov(p.means.T, aweights=p.weights, bias=True)) < 1e-5
     for name in ("mean", "split mean"):
         assert relative(four[name], posterior_mean(p, y)) < 1e-4

@@ -85,6 +85,94 @@ def test_saturation_warns_for_data_but_not_for_an_alphabet():
         jaxmi.mutual_information(100 * p.A, prior_of(p), p.noise, **OPTIONS)
 
 
+def test_saturation_warns_for_copies_and_for_labels_that_rows_give_away():
+    rng = np.random.default_rng(0)
+    x, labels, A = rng.normal(size=(40, 2)), np.arange(40) % 2, np.eye(2)
+    copies = jaxmi.Samples(np.tile(x, (5, 1)), np.tile(labels, 5))
+    assert copies.entropy() == pytest.approx(np.log(40))
+    for about in ("signal", "label"):
+        with pytest.warns(jaxmi.SaturationWarning, match="3.69"):
+            jaxmi.mutual_information(100 * A, copies, 1.0, key=KEY, about=about)
+    apart = jaxmi.Samples(np.tile(x + 20 * labels[:, None], (5, 1)), np.tile(labels, 5))
+    with warnings.catch_warnings(action="error"):
+        assert jaxmi.mutual_information(A, apart, 1.0, key=KEY, about="label").value == pytest.approx(np.log(2))
+
+
+def rare(kind):
+    """The last class has a weight of 1e-4, as one component or as two of many rows."""
+    p = problem(0, spread=0.35 * (kind == "mixture"), k=2, d=2)
+    p = p._replace(A=np.eye(2), noise=np.eye(2), weights=np.array([1 - 1e-4, 1e-4]), means=np.array([[0, 0], [6.0, 0]]))
+    rows = np.arange(20_000) // 19_998
+    return p, jaxmi.Samples(p.means[rows], p.labels[rows], alphabet=True) if kind == "rows" else prior_of(p)
+
+
+@pytest.mark.parametrize(("kind", "about"), [("samples", "signal"), ("mixture", "label"), ("rows", "label")])
+def test_a_rare_class_has_an_honest_error_and_a_gradient(kind, about):
+    p, prior = rare(kind)
+    options, truth = {"about": about, "n_samples": 1024}, oracle.information(p, about)
+    runs = [jaxmi.mutual_information(p.A, prior, 1.0, key=key, **options) for key in jax.random.split(KEY, 12)]
+    assert sum(abs(run.value - truth) > 4 * run.stderr for run in runs) <= 1
+    assert max(run.stderr for run in runs) < 0.1 * truth
+    assert relative(jaxmi.mi_gradient(p.A, prior, 1.0, key=KEY, about=about), oracle.gradient(p, about)) < 0.1
+
+
+def test_a_rare_class_counts_in_the_mmse_matrix():
+    p, prior = rare("samples")
+    for about in ("signal", "label"):
+        assert relative(jaxmi.mmse_matrix(p.A, prior, 1.0, about=about, **OPTIONS), oracle.mmse_matrix(p, about)) < 0.05
+
+
+def in_weights(p, about):
+    """The estimated and the exact information, as functions of the weights."""
+
+    def estimate(weights):
+        return jaxmi.mutual_information(*link(p._replace(weights=weights)), about=about, **OPTIONS).value
+
+    return estimate, lambda weights: oracle.information(p._replace(weights=weights / weights.sum() + 1e-300), about)
+
+
+@both_priors
+@pytest.mark.parametrize(("about", "zeros"), [("signal", [0]), ("label", [0]), ("label", [1, 4])])
+def test_the_gradient_at_a_weight_of_zero(spread, about, zeros):
+    p = problem(0, spread=spread)
+    p.weights[zeros] = 0
+    estimate, exact = in_weights(p, about)
+    slopes = [(exact(p.weights + step) - exact(p.weights)) / 1e-7 for step in 1e-7 * np.eye(7)]
+    np.testing.assert_allclose(jax.grad(estimate)(p.weights), slopes, atol=0.01)
+
+
+@both_theorems
+def test_second_derivatives_in_the_weights(about):
+    p = problem(0, spread=0.0)
+    (estimate, exact), step = in_weights(p, about), np.random.default_rng(0).normal(size=7)
+    bend = (exact(p.weights + 1e-3 * step) - 2 * exact(p.weights) + exact(p.weights - 1e-3 * step)) / 1e-6
+    assert step @ jax.jvp(jax.grad(estimate), (p.weights,), (step,))[1] == pytest.approx(bend, rel=0.02)
+
+    def matrix_gradient(weights):
+        return jaxmi.mi_gradient(*link(p._replace(weights=weights)), about=about, **OPTIONS)
+
+    ends = [
+        oracle.gradient(p._replace(weights=w / w.sum()), about)
+        for w in (p.weights + 1e-3 * step, p.weights - 1e-3 * step)
+    ]
+    assert relative(jax.jvp(matrix_gradient, (p.weights,), (step,))[1], (ends[0] - ends[1]) / 2e-3) < 0.03
+
+
+@both_priors
+def test_negative_weights_under_jit_give_nan(spread):
+    p = problem(0, spread=spread)
+    estimate = jax.jit(in_weights(p, "label")[0])
+    assert np.isnan(estimate(p.weights - p.weights.min() - 1e-3))
+    assert np.isnan(estimate(-p.weights))
+
+
+def test_keys_of_any_generator():
+    p = problem(0, spread=0.0)
+    with jax.default_prng_impl("rbg"):
+        for key in (jax.random.key(0), np.array([1, 2], np.uint32)):
+            assert relative(jaxmi.mi_gradient(*link(p), key=key), oracle.gradient(p, "signal")) < 0.02
+
+
 def test_grad_under_vmap_and_jit_reaches_the_matrix_the_noise_and_the_prior():
     p = problem(0, spread=0.0)._replace(noise=np.eye(2))
 

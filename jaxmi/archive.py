@@ -1,13 +1,12 @@
-"""Pytrees to and from disk, as a .npz of plain arrays and one JSON description. Nothing is pickled."""
+"""Trees of values to and from disk, as a .npz of plain arrays and one JSON description. Nothing is pickled."""
 
 import dataclasses
-import enum
 import json
 import os
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date, datetime
 from decimal import Decimal
@@ -17,7 +16,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 Module = TypeVar("Module")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DESCRIPTION = "description"
 _AS_TEXT: dict[type, tuple[Callable[[Any], str], Callable[[str], Any]]] = {
     datetime: (datetime.isoformat, datetime.fromisoformat),
@@ -41,18 +40,28 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 def replaced(module: Module, **fields: Any) -> Module:
     """A copy of a frozen dataclass with these fields changed. Its `__init__` does not run again."""
-    return _built(type(module), vars(module) | fields)
+    return instance(type(module), vars(module) | fields)
 
 
-def _built(kind: Any, fields: dict[str, Any]) -> Any:
-    instance = object.__new__(kind)
+def instance(kind: Any, fields: dict[str, Any]) -> Any:
+    """A dataclass made without its `__init__`. Fields that are not given take their defaults."""
+    made = object.__new__(kind)
     for field in dataclasses.fields(kind):
-        object.__setattr__(instance, field.name, fields[field.name])
-    return instance
+        given = field.name in fields or field.default is dataclasses.MISSING
+        object.__setattr__(made, field.name, fields[field.name] if given else field.default)
+    return made
+
+
+@dataclasses.dataclass(frozen=True)
+class Tagged:
+    """Named values, under a tag that says what they mean."""
+
+    tag: str
+    fields: dict[str, Any]
 
 
 def save(path: str | os.PathLike[str], tree: Any) -> None:
-    """Write dataclasses, enums, sequences, arrays and scalars."""
+    """Write `Tagged` values, sequences, mappings, arrays and scalars."""
     arrays: dict[str, Any] = {}
 
     def describe(node: Any, name: str) -> Any:
@@ -60,18 +69,17 @@ def save(path: str | os.PathLike[str], tree: Any) -> None:
             return node
         if isinstance(node, np.generic) and node.dtype.kind in "biuf":
             return node.item()
-        if dataclasses.is_dataclass(node):
-            parts = {field.name: getattr(node, field.name) for field in dataclasses.fields(node)}
-            fields = {key: describe(part, f"{name}.{key}") for key, part in parts.items()}
-            return {"type": type(node).__name__, "fields": fields}
-        if isinstance(node, enum.Enum) and type(node).__module__.startswith("jaxmi."):
-            return {"type": type(node).__name__, "member": node.name}
+        if isinstance(node, Tagged):
+            fields = {key: describe(part, f"{name}.{key}") for key, part in node.fields.items()}
+            return {"tag": node.tag, "fields": fields}
         if isinstance(node, tuple | list):
             return [describe(part, f"{name}.{i}") for i, part in enumerate(node)]
+        if isinstance(node, dict):
+            return {"items": describe(list(node.items()), name)}
         if hasattr(node, "__array__"):
             array = np.asarray(node)
             if array.dtype == object:
-                return {"objects": [describe(part, f"{name}.{i}") for i, part in enumerate(array)]}
+                return {"objects": describe(list(array), name)}
             arrays[name] = array
             return {"array": name}
         for kind, (write, _) in _AS_TEXT.items():
@@ -85,26 +93,27 @@ def save(path: str | os.PathLike[str], tree: Any) -> None:
         np.savez(file, **arrays)
 
 
-def load(path: str | os.PathLike[str], types: Iterable[type] = ()) -> Any:
-    """Read what `save` wrote. Only the given dataclasses and enums can be built, and sequences become tuples."""
-    known: dict[str, Any] = {kind.__name__: kind for kind in types}
+def load(path: str | os.PathLike[str]) -> tuple[int, Any]:
+    """The format version, and what `save` wrote. Sequences become tuples."""
 
-    def build(node: Any, arrays: Any) -> Any:
+    def parse(node: Any) -> Any:
         match node:
             case list():
-                return tuple(build(part, arrays) for part in node)
-            case {"array": name}:
+                return tuple(map(parse, node))
+            case {"array": name, **rest} if not rest:
                 return arrays[name]
-            case {"objects": parts}:
-                return np.fromiter((build(part, arrays) for part in parts), object)
-            case {"scalar": name, "text": text}:
+            case {"objects": parts, **rest} if not rest:
+                return np.fromiter(parse(parts), object)
+            case {"items": pairs, **rest} if not rest:
+                return dict(parse(pairs))
+            case {"scalar": name, "text": text, **rest} if not rest:
                 return {kind.__name__: read for kind, (_, read) in _AS_TEXT.items()}[name](text)
-            case {"type": kind} if kind not in known:
-                raise ImportError(f"{path} holds a {kind}, which is not part of jaxmi. Import it before loading.")
-            case {"type": kind, "member": member}:
-                return known[kind][member]
-            case {"type": kind, "fields": fields}:
-                return _built(known[kind], {name: build(part, arrays) for name, part in fields.items()})
+            case {"tag": tag, "fields": fields, **rest} | {"type": tag, "fields": fields, **rest} if not rest:
+                return Tagged(tag, {name: parse(part) for name, part in fields.items()})
+            case {"type": tag, "member": member} if version == 1:
+                return Tagged(tag, {"name": member})
+            case dict():
+                raise ValueError(f"it has an entry with the keys {sorted(node)}")
         return node
 
     with Path(path).open("rb") as file:
@@ -113,7 +122,7 @@ def load(path: str | os.PathLike[str], types: Iterable[type] = ()) -> Any:
             description = json.loads(arrays[_DESCRIPTION].tobytes())
             version = description["format_version"]
             if version <= FORMAT_VERSION:
-                return build(description["root"], arrays)
+                return version, parse(description["root"])
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is truncated or damaged, or jaxmi did not write it: {error}") from None
     raise ValueError(

@@ -1,5 +1,6 @@
 """Rows in batches, in blocks and in samples."""
 
+import copy
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -82,6 +83,7 @@ class Rows:
         own = getattr(data, "columns", None)
         self.columns = None if own is None else tuple(map(str, own))
         self._data, self.name, self._order = data, name, None
+        self._kept: np.ndarray | None = None
         if self.columns and len(set(self.columns)) < len(self.columns):
             raise ValueError(
                 f"{name} has two columns named {Counter(self.columns).most_common(1)[0][0]!r}. Rename one."
@@ -96,9 +98,21 @@ class Rows:
             raise ValueError(f"{name} must have {width} columns, but has {self.width}.")
 
     def __len__(self) -> int:
-        return self._data.shape[0]
+        return self._data.shape[0] if self._kept is None else len(self._kept)
+
+    def where(self, mask: np.ndarray) -> "Rows":
+        """A view of the chosen rows alone."""
+        view = copy.copy(self)
+        view._kept = None if mask.all() else np.flatnonzero(mask)
+        return view
 
     def __getitem__(self, part: slice) -> np.ndarray:
+        if self._kept is None:
+            return self._read(part)
+        kept = self._kept[part]
+        return self._read(slice(kept[0], kept[-1] + 1))[kept - kept[0]]
+
+    def _read(self, part: slice) -> np.ndarray:
         columns = self._order or slice(None)
         if hasattr(self._data, "iloc"):
             batch = self._from_frame(self._data.iloc[part, columns])
@@ -182,6 +196,9 @@ class Sample:
         x, groups = self.x[rows], None if self.groups is None else self.groups[rows]
         targets = x if self.targets is self.x else self.targets[rows]
         return Sample(x, self.codes[rows], targets, n_train, groups, self.class_factors)
+
+    def validation(self, most: int | None = None) -> "Sample":
+        return self.take(np.arange(len(self.x))[self.held_out][:most], 0)
 
     def training(self) -> "Sample":
         return self.take(slice(self.n_train), self.n_train)

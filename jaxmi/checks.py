@@ -1,15 +1,23 @@
 """Checks on arguments. Each failure is a ValueError that names the argument and the cause."""
 
 import numbers
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
 import jax
+import jax.experimental
 import jax.numpy as jnp
 import numpy as np
 
+from jaxmi.errors import InputError
+
 _MOST_DB = 100
+
+
+def _marked(name: str) -> str:
+    """A name that is one word is an argument's."""
+    return f"`{name}`" if name.isidentifier() else name
 
 
 def is_traced(*trees: Any) -> bool:
@@ -30,7 +38,7 @@ def finite(name: str, array: np.ndarray, columns: Sequence[str] | None = None, f
     if array.ndim == 2:
         where = f" in row {first_row + index[0]}, column {columns[index[1]] if columns else index[1]!r}"
     what = "NaN (a missing value)" if np.isnan(array[index]) else "an infinite value (inf)"
-    raise ValueError(f"{name} has {what}{where}. Remove it or fill it in.")
+    raise InputError(f"{_marked(name)} has {what}{where}. Remove it or fill it in.")
 
 
 def numeric(name: str, value: Any, ndim: int | None = None, *, widen: bool = True) -> Any:
@@ -43,51 +51,51 @@ def numeric(name: str, value: Any, ndim: int | None = None, *, widen: bool = Tru
             if widen or array.dtype.kind not in "fc":
                 array = array.astype(complex if array.dtype.kind == "c" else float, copy=False)
         except (TypeError, ValueError) as error:
-            raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
+            raise InputError(f"{_marked(name)} must be a rectangular array of numbers: {error}") from None
         finite(name, array)
     if ndim is not None and array.ndim != ndim:
-        raise ValueError(f"{name} must have {ndim} dimensions, but has shape {array.shape}.")
+        raise InputError(f"{_marked(name)} must have {ndim} dimensions, but has shape {array.shape}.")
     if array.size == 0:
-        raise ValueError(f"{name} is empty: it has shape {array.shape}.")
+        raise InputError(f"{_marked(name)} is empty: it has shape {array.shape}.")
     return array
 
 
 def count(name: str, value: Any, least: int = 1, most: int | None = None) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+        raise InputError(f"{_marked(name)} must be a whole number of at least {least}, not {value!r}.")
     if most is not None and int(value) > most:
-        raise ValueError(f"{name} is {value:,}, past the limit of {most:,}.")
+        raise InputError(f"{_marked(name)} is {value:,}, past the limit of {most:,}.")
     return int(value)
 
 
 def number(name: str, value: Any) -> float:
     array = numeric(name, value)
     if array.ndim or np.iscomplexobj(array):
-        raise ValueError(f"{name} must be one real number, not {value!r}.")
+        raise InputError(f"{_marked(name)} must be one real number, not {value!r}.")
     return float(array)
 
 
 def positive(name: str, value: Any) -> float:
     if number(name, value) <= 0:
-        raise ValueError(f"{name} must be positive, not {value!r}.")
+        raise InputError(f"{_marked(name)} must be positive, not {value!r}.")
     return float(value)
 
 
 def not_negative(name: str, value: Any) -> float:
     if number(name, value) < 0:
-        raise ValueError(f"{name} must not be negative, but is {value!r}.")
+        raise InputError(f"{_marked(name)} must not be negative, but is {value!r}.")
     return float(value)
 
 
 def decibels(name: str, value: Any) -> float:
     if abs(number(name, value)) > _MOST_DB:
-        raise ValueError(f"{name} is in decibels and must lie within ±{_MOST_DB}, but is {value}.")
+        raise InputError(f"{_marked(name)} is in decibels and must lie within ±{_MOST_DB}, but is {value}.")
     return float(value)
 
 
 def one_of(name: str, value: Any, options: Collection[str]) -> None:
     if not isinstance(value, str) or value not in options:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
+        raise InputError(f"{_marked(name)} must be one of {', '.join(map(repr, options))}, not {value!r}.")
 
 
 def random_key(key: Any) -> None:
@@ -98,7 +106,7 @@ def random_key(key: Any) -> None:
         raise ValueError(f"key must be one JAX random key, such as jax.random.key(0), not {key!r}.")
 
 
-def label_vector(labels: Any, n_rows: int) -> np.ndarray:
+def label_vector(labels: Any, n_rows: int, name: str = "labels") -> np.ndarray:
     """One label for each row, none of them missing."""
     if is_traced(labels):
         raise ValueError("labels fix the shapes that are compiled, so they cannot be traced. Close over them instead.")
@@ -106,7 +114,7 @@ def label_vector(labels: Any, n_rows: int) -> np.ndarray:
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.shape != (n_rows,):
-        raise ValueError(f"labels must hold one label for each of the {n_rows} rows, but has shape {labels.shape}.")
+        raise InputError(f"`{name}` must hold one label for each of the {n_rows} rows, but has shape {labels.shape}.")
     # NaN and NaT differ from themselves, and pandas' NA compares as neither true nor false.
     missing = (
         np.array([one is None or not isinstance(same := one == one, bool | np.bool_) or not same for one in labels])
@@ -114,19 +122,52 @@ def label_vector(labels: Any, n_rows: int) -> np.ndarray:
         else labels != labels
     )
     if missing.any():
-        raise ValueError(f"labels has a missing value (NaN) in row {missing.argmax()}. Label the row or remove it.")
+        raise InputError(f"`{name}` has a missing value (NaN) in row {missing.argmax()}. Label the row or remove it.")
     return labels
 
 
-def encode_labels(labels: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+def encode_labels(labels: Any, n_rows: int, name: str = "labels") -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's position among them."""
-    labels = label_vector(labels, n_rows)
+    labels = label_vector(labels, n_rows, name)
     try:
         classes, codes = np.unique(labels, return_inverse=True)
     except TypeError:
         kinds = sorted({type(one).__name__ for one in labels})
-        raise ValueError(f"labels mixes the types {' and '.join(kinds)}. Convert them to one type.") from None
+        raise InputError(f"`{name}` mixes the types {' and '.join(kinds)}. Convert them to one type.") from None
     return classes, codes.astype(np.int32)
+
+
+def double_precision() -> Any:
+    """A context in which JAX computes in float64. jax 0.7 has it only under `experimental`."""
+    home: Any = jax if hasattr(jax, "enable_x64") else jax.experimental
+    return home.enable_x64(True)
+
+
+def seeded(seed: int, *stage: int) -> np.random.Generator:
+    """A generator of its own for each stage, so that no stage's draws depend on what ran before it."""
+    return np.random.default_rng([count("seed", seed, least=0), *stage])
+
+
+def listed(name: str, values: Any) -> list[Any]:
+    if isinstance(values, str) or not isinstance(values, Iterable) or getattr(values, "ndim", 1) == 0:
+        return [values]
+    if not (items := list(values.tolist() if hasattr(values, "tolist") else values)):
+        raise InputError(f"{_marked(name)} is empty. List at least one value.")
+    return items
+
+
+def subclasses(kind: Any) -> Iterator[Any]:
+    for child in kind.__subclasses__():
+        yield child
+        yield from subclasses(child)
+
+
+def named(argument: str, name: Any, base: type) -> Any:
+    """The imported subclass of `base` that has this `name`. On a clash, jaxmi's own wins."""
+    kinds = sorted(subclasses(base), key=lambda kind: kind.__module__.startswith("jaxmi."))
+    by_name = {kind.name: kind for kind in kinds if hasattr(kind, "name")}
+    one_of(argument, name, by_name)
+    return by_name[name]
 
 
 def generator(key: Any) -> np.random.Generator:

@@ -64,6 +64,7 @@ def _blocks(sketch: np.ndarray, codes: np.ndarray) -> np.ndarray | None:
     n, sizes = len(sketch), np.bincount(codes)
     means = np.column_stack([np.bincount(codes, column) for column in sketch.T]) / sizes.clip(1)[:, None]
     residuals = sketch - means.astype(np.float32)[codes]
+    residuals *= reciprocal(np.linalg.norm(residuals, axis=1, keepdims=True))  # So that a few far rows cannot decide.
     variance = np.square(residuals).mean(dtype=float) or 1.0
 
     def correlation(lag: int) -> float:
@@ -72,7 +73,9 @@ def _blocks(sketch: np.ndarray, codes: np.ndarray) -> np.ndarray | None:
     longest = int(min(n / _FEWEST_BLOCKS, np.median(sizes[sizes > 0]) / 5))
     if longest < 2 or (nearest := correlation(1)) < max(_LEAST_CORRELATION, 3 / n**0.5):
         return None
-    memory = next((lag for lag in 2 ** np.arange(1, longest.bit_length()) if correlation(lag) < nearest / 3), longest)
+    memory = next(
+        (lag for lag in (2**i for i in range(1, longest.bit_length())) if correlation(lag) < nearest / 3), longest
+    )
     length = min(5 * memory, longest)
     # Each stretch is cut at its largest step, which is where one specimen or scene gives way to the next.
     steps = np.square(np.diff(sketch, axis=0)).sum(1)[: (n - 1) // length * length].reshape(-1, length)

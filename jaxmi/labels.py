@@ -42,9 +42,10 @@ def spelling(labels: Iterable[Any]) -> Callable[[Any], Any]:
 def encode(labels: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, each under its commonest spelling, and each row's position among them."""
     written, codes = checks.encode_labels(labels, n_rows)
-    names, commonest = written.tolist(), {}  # type: ignore[var-annotated]
+    names = written.tolist()
+    commonest: dict[Any, int] = {}
     key = spelling(names)
-    for at in np.argsort(-np.bincount(codes), kind="stable"):
+    for at in np.argsort(-np.bincount(codes), kind="stable").tolist():
         commonest.setdefault(key(names[at]), at)
     kept, merged = np.unique([commonest[key(name)] for name in names], return_inverse=True)
     if len(kept) < len(names):

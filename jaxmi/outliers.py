@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jaxmi import checks
-from jaxmi.batches import Rows, slices
+from jaxmi.batches import Rows, reciprocal, slices
 from jaxmi.errors import InputError
 
 _NINES = [999, 9999, 99999, 999999, 9999999, 999.9, 9999.9, 999.99, 9999.99]
@@ -41,7 +41,7 @@ def _refuse_codes(rows: Rows) -> None:
     suspects: dict[tuple[int, float], int] = {}
     for part, batch in rows.batches():
         ends = np.array([batch.min(0), batch.max(0)])
-        for column in np.flatnonzero(np.isin(_single(ends), _CODES).any(0)):
+        for column in np.flatnonzero(np.isin(_single(ends), _CODES).any(0)).tolist():
             values = batch[:, column]
             coded = np.isin(_single(values), _CODES)
             for code, first in zip(*np.unique(values[coded], return_index=True), strict=True):
@@ -69,8 +69,12 @@ def find_spikes(values: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.n
         values[:: -(-n // _ROWS_FOR_QUANTILES)], [0.05, 0.25, 0.5, 0.75, 0.95], axis=0
     )
     # 90% of a Gaussian spans 3.3 deviations. A column that is mostly one value has no bulk to stand out from.
-    fence = np.where(third > first, (high - low) / 3.3 * max(_LEAST_SPIKE, (_SPIKE_SHARE * n) ** 0.5), np.inf)
-    far = np.concatenate([np.abs(values[part] - centre) > fence for part in slices(*values.shape)])
+    gain = np.where(third > first, 3.3 * reciprocal(high - low), 0)
+    fence = max(_LEAST_SPIKE, (_SPIKE_SHARE * n) ** 0.5)
+    far = np.concatenate([np.abs(values[part] - centre) * gain > fence for part in slices(*values.shape)])
+    # A row that is far out in most of its columns is bright, and not spiked.
+    sizes = np.abs(values[(some := far.any(1))] - centre) * gain
+    far[some] &= sizes > _LEAST_SPIKE * np.quantile(sizes, 0.5, axis=1, keepdims=True, method="lower")
     far &= far.sum(0) <= max(3, n / 500)  # More in one column are a cluster of their own.
     spiked = far.any(1)
     spiked &= (np.bincount(codes, spiked) <= _MOST_SET_ASIDE * np.bincount(codes))[codes]

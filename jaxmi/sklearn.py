@@ -5,10 +5,10 @@ noise is a hash of its values and the seed, so results repeat, and do not depend
 Equal rows therefore share their noise. To decode real measurements, use the fitted `design_`.
 """
 
-import dataclasses
 import hashlib
+import itertools
 import numbers
-from collections.abc import Iterator
+from functools import partial
 from typing import Any, Self
 
 import jax
@@ -32,8 +32,11 @@ from jaxmi import checks
 from jaxmi.batches import Rows
 from jaxmi.constraints.base import AbstractConstraint
 from jaxmi.design.design import Design
-from jaxmi.design.fitting import Features, fit
-from jaxmi.design.given import fit_decoder
+from jaxmi.device import Normals
+from jaxmi.fitting.fit import fit
+from jaxmi.fitting.given import fit_decoder
+from jaxmi.fitting.job import Features
+from jaxmi.labels import look_measured
 
 __all__ = ["MeasurementClassifier", "MeasurementRegressor", "MeasurementTransformer"]
 
@@ -47,23 +50,22 @@ def _named(array: np.ndarray, original: Any) -> Any:
     return pd.DataFrame(array, columns=original.columns, copy=False) if isinstance(original, pd.DataFrame) else array
 
 
-def _in_double(design: Design) -> Design:
+def _in_double(leaf: Any) -> Any:
     """A float32 network rounds a row differently in batches of different lengths, which scikit-learn forbids."""
-    encoder, network = jax.tree.map(
-        lambda leaf: leaf.astype(float) if isinstance(leaf, np.ndarray) and leaf.dtype == np.float32 else leaf,
-        (design.encoder, design.network_decoder),
-    )
-    return dataclasses.replace(design, encoder=encoder, network_decoder=network)
+    return leaf.astype(float) if isinstance(leaf, np.ndarray) and leaf.dtype == np.float32 else leaf
 
 
-def _hashed_normals(rows: Rows, m: int, salt: bytes) -> np.ndarray:
-    """m standard normal numbers for each row, which depend on nothing but that row and the salt."""
+def _hashed_normals(batch: np.ndarray, salt: str) -> Normals:
+    """Standard normal numbers for each row, which depend on nothing but that row and the salt."""
+    calls = itertools.count()
 
-    def normals(batch: np.ndarray) -> np.ndarray:
-        digests = (hashlib.shake_128(salt + row.tobytes()).digest(4 * m) for row in batch + 0.0)  # −0 becomes 0.
-        return ndtri((np.frombuffer(b"".join(digests), "<u4").reshape(-1, m) + 0.5) / 2**32)
+    def normals(effect: Any, shape: tuple[int, ...]) -> np.ndarray:
+        (k, n, width), prefix = shape, f"{salt} {next(calls)} ".encode()
+        # Adding zero turns −0 into 0.
+        digests = (hashlib.shake_128(prefix + row.tobytes()).digest(4 * k * width) for row in batch + 0.0)
+        return ndtri((np.frombuffer(b"".join(digests), "<u4").reshape(n, k, width) + 0.5) / 2**32).swapaxes(0, 1)
 
-    return rows.map(normals, m)
+    return normals
 
 
 class _AbstractEstimator(BaseEstimator):
@@ -76,6 +78,7 @@ class _AbstractEstimator(BaseEstimator):
         features: Features | None = None,
         constraint: AbstractConstraint | None = None,
         objective: str | None = None,
+        no_data: Any = None,
         random_state: RandomState = 0,
     ):
         self.n_measurements = n_measurements
@@ -84,9 +87,10 @@ class _AbstractEstimator(BaseEstimator):
         self.features = features
         self.constraint = constraint
         self.objective = objective
+        self.no_data = no_data
         self.random_state = random_state
 
-    def _design(self, x: Any, labels: Any = None, targets: Any = None) -> Design:
+    def _design(self, x: Any, groups: Any, labels: Any = None, targets: Any = None) -> Design:
         seed = self.random_state
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
@@ -94,6 +98,8 @@ class _AbstractEstimator(BaseEstimator):
             x,
             labels,
             targets=targets,
+            groups=groups,
+            no_data=self.no_data,
             n_measurements=self.n_measurements,
             snr_db=DEFAULT_SNR_DB if self.snr_db is None and self.constraint is None else self.snr_db,
             noise_cov=self.noise_cov,
@@ -103,19 +109,24 @@ class _AbstractEstimator(BaseEstimator):
             seed=checks.count("random_state", seed, least=0),
             progress=False,
         )
-        return _in_double(design)
+        return jax.tree.map(_in_double, design)
 
     def _table(self, X: Any) -> Any:
         check_is_fitted(self, "design_")
         return _named(validate_data(self, X, reset=False), X)
 
-    def _received(self, X: Any, n_draws: int = 1) -> Iterator[np.ndarray]:
+    def _received(self, X: Any, n_draws: int = 1) -> list[np.ndarray]:
         """The measurements of X under each draw of the noise."""
         table = self._table(X)
         design: Design = self.design_
-        clean, rows, root = design.encode(table), design.schema.rows(table), np.linalg.cholesky(design.noise_cov)
-        salts = (f"{design.record.seed} {draw} ".encode() for draw in range(n_draws))
-        return (clean + _hashed_normals(rows, len(root), salt) @ root.T for salt in salts)
+        device, rows = design.device, design.schema.rows(table)
+
+        def readings(batch: np.ndarray) -> np.ndarray:
+            psi, salts = device.features(batch), (f"{design.record.seed} {draw}" for draw in range(n_draws))
+            read = partial(device.simulate, batch) if device.source else partial(device.read, psi)
+            return np.hstack([read(_hashed_normals(batch, salt)) for salt in salts])
+
+        return np.split(rows.map(readings, n_draws * len(device.A), device.width), n_draws, axis=1)
 
 
 class MeasurementClassifier(ClassifierMixin, _AbstractEstimator):
@@ -129,10 +140,10 @@ class MeasurementClassifier(ClassifierMixin, _AbstractEstimator):
         classes_: the sorted labels.
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         x, y = validate_data(self, X, y, ensure_min_samples=2)
         check_classification_targets(y)
-        self.design_ = self._design(_named(x, X), labels=y)
+        self.design_ = self._design(_named(x, X), groups, labels=y)
         self.classes_ = self.design_.classes
         return self
 
@@ -161,9 +172,9 @@ class MeasurementRegressor(RegressorMixin, _AbstractEstimator):
         design_: the fitted `jaxmi.Design`.
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         x, y = validate_data(self, X, y, ensure_min_samples=2, multi_output=True, y_numeric=True)
-        self.design_ = self._design(_named(x, X), targets=y)
+        self.design_ = self._design(_named(x, X), groups, targets=y)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -191,7 +202,7 @@ class MeasurementTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         noisy: whether `transform` adds the design's noise. Without it, the later steps of a pipeline are trained and
             scored on measurements that no device gives.
         y_as: what y is to the design: "labels", "targets", or "ignored", which designs for the recovery of X.
-            "auto" takes y as targets if it has fractions or several columns, and otherwise as labels.
+            "auto" takes y as targets if it has fractions, several columns, or too many values to be classes.
 
     Attributes:
         design_: the fitted `jaxmi.Design`.
@@ -207,6 +218,7 @@ class MeasurementTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         features: Features | None = None,
         constraint: AbstractConstraint | None = None,
         objective: str | None = None,
+        no_data: Any = None,
         noisy: bool = False,
         y_as: str = "auto",
         random_state: RandomState = 0,
@@ -218,12 +230,13 @@ class MeasurementTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             features=features,
             constraint=constraint,
             objective=objective,
+            no_data=no_data,
             random_state=random_state,
         )
         self.noisy = noisy
         self.y_as = y_as
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         checks.one_of("y_as", self.y_as, ("auto", "labels", "targets", "ignored"))
         role = "ignored" if y is None and self.y_as == "auto" else self.y_as
         if role == "ignored":
@@ -233,20 +246,27 @@ class MeasurementTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         else:
             x, y = validate_data(self, X, y, ensure_min_samples=2, multi_output=True)
             if role == "auto":
-                role = "labels" if type_of_target(y) in ("binary", "multiclass", "unknown") else "targets"
+                discrete = type_of_target(y) in ("binary", "multiclass", "unknown")
+                role = (
+                    "targets"
+                    if not discrete or (y.dtype.kind in "iuf" and look_measured(np.unique(y), len(y)))
+                    else "labels"
+                )
             given = {role: y}
         table = _named(x, X)
-        self.design_ = self.inverse_ = design = self._design(table, **given)
-        self._n_features_out = m = design.link.m
+        self.design_ = self.inverse_ = design = self._design(table, groups, **given)
+        self._n_features_out = m = len(design.A)
         if role == "targets":
             measured, seed = design.encode(table), design.record.seed
-            self.inverse_ = fit_decoder(np.eye(m), measured, targets=table, noise_cov=design.noise_cov, seed=seed)
+            self.inverse_ = fit_decoder(
+                np.eye(m), measured, targets=table, noise_cov=design.noise_cov, no_data=self.no_data, seed=seed
+            )
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         """The measurements of each row."""
         if self.noisy:
-            return next(self._received(X))
+            return self._received(X)[0]
         table = self._table(X)
         return self.design_.encode(table)
 

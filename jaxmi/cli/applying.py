@@ -40,7 +40,7 @@ def _announce(options: Encode | Decode | Export, files: list[Path], **facts: Any
 
 
 def _measurement_names(design: Design) -> list[str]:
-    return [f"y{i + 1}" for i in range(design.link.m)]
+    return [f"y{i + 1}" for i in range(len(design.A))]
 
 
 def _input_names(design: Design) -> list[str]:
@@ -74,12 +74,11 @@ def encode(options: Encode) -> None:
     rng = np.random.default_rng(options.seed)
 
     def measure(batch: np.ndarray) -> pd.DataFrame:
-        y = design.encode(batch)
-        y = design.add_noise(y, seed=rng) if options.add_noise else y
+        y = design.measure(batch, seed=rng) if options.add_noise else design.encode(batch)
         return pd.DataFrame(y, columns=_measurement_names(design))
 
     rows = Rows(table.x, options.data, design.schema.columns, design.schema.n_columns)
-    _stream(options, table, rows, measure, design.link.m)
+    _stream(options, table, rows, measure, len(design.A))
 
 
 def _measurements(design: Design, table: io.Table, file: str) -> Rows:

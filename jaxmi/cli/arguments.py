@@ -104,10 +104,14 @@ def check(options: Train | Sweep, sizes: list[int]) -> None:
     _features(options)
 
 
-def for_any_fit(options: Train | Sweep | Evaluate, train: Table, sizes: list[int]) -> dict[str, Any]:
-    """The rows and the detector, for both `jaxmi.sweep` and `jaxmi.fit_decoder`."""
-    rows = {"x": train.x, "labels": train.labels, "targets": train.targets}
-    return rows | {"noise_cov": noise_cov(options, sizes), "seed": options.seed}
+def prepared(options: Train | Sweep | Evaluate, train: Table) -> "jaxmi.Data":
+    given = {"targets": train.targets, "groups": train.groups, "no_data": inputs.no_data(options)}
+    return jaxmi.prepare(train.x, train.labels, **given, seed=options.seed)
+
+
+def for_any_fit(options: Train | Sweep | Evaluate, sizes: list[int]) -> dict[str, Any]:
+    """The detector and the seed, for both `jaxmi.sweep` and `jaxmi.fit_decoder`."""
+    return {"noise_cov": noise_cov(options, sizes), "seed": options.seed}
 
 
 def for_sweep(options: Train | Sweep, train: Table, sizes: list[int]) -> dict[str, Any]:
@@ -117,4 +121,4 @@ def for_sweep(options: Train | Sweep, train: Table, sizes: list[int]) -> dict[st
     features = name and (build(FEATURES[name], options, columns) if name in FEATURES else inputs.own_function(name))
     constraint = options.constraint and build(CONSTRAINTS[options.constraint], options, columns)
     design = {"n_measurements": sizes, "features": features, "constraint": constraint, "objective": options.objective}
-    return for_any_fit(options, train, sizes) | design
+    return for_any_fit(options, sizes) | design

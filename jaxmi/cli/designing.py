@@ -59,10 +59,10 @@ def _fit(run: Run, **problem: Any) -> list[jaxmi.Design]:
             raise InputError(f"{error.template} To start again, give `overwrite` in place of `resume`.") from None
 
 
-def _with_decoder(options: Train | Evaluate, A: np.ndarray, train: io.Table) -> jaxmi.Design:
+def _with_decoder(options: Train | Evaluate, A: np.ndarray, train: io.Table, data: jaxmi.Data) -> jaxmi.Design:
     linear = arguments.build(FEATURES["linear"], options, Columns.of(train))
-    problem = arguments.for_any_fit(options, train, [len(A)])
-    return jaxmi.fit_decoder(A, **problem, snr_db=options.snr_db, features=linear)
+    problem = arguments.for_any_fit(options, [len(A)])
+    return jaxmi.fit_decoder(A, data, **problem, snr_db=options.snr_db, features=linear)
 
 
 def train(options: Train) -> None:
@@ -75,23 +75,22 @@ def train(options: Train) -> None:
         if own is not None and len(own) != options.measurements:
             raise ValueError(f"--compare has {len(own)} rows, but --measurements is {options.measurements}.")
         ratios = None if options.snr_db is None else [options.snr_db]
-        [design] = _fit(run, **arguments.for_sweep(options, rows, sizes), snr_db=ratios)
+        problem, data = arguments.for_sweep(options, rows, sizes), arguments.prepared(options, rows)
+        [design] = _fit(run, x=data, **problem, snr_db=ratios)
         if not run.is_first:
             return
         run.save({"design.npz": design.save})
         run.say("Scoring beside the baselines")
-        rivals = {} if own is None else {"your matrix": _with_decoder(options, own, rows)}
-        assessment = report.assess(design, test, rows, rivals=rivals, seed=options.seed, **robustness)
-        check = None
-        if options.check_gradient:
-            check = jaxmi.check_gradient(design, rows.x, rows.labels, targets=rows.targets)
+        rivals = {} if own is None else {"your matrix": _with_decoder(options, own, rows, data)}
+        assessment = report.assess(design, test, data, rivals=rivals, seed=options.seed, **robustness)
+        check = jaxmi.check_gradient(design, data) if options.check_gradient else None
         page = report.design_report(assessment, test, name=Path(options.data).absolute().name, gradient_check=check)
         run.finish(page, about)
 
 
 def _file_name(design: jaxmi.Design) -> str:
-    ratio = design.link.snr_db
-    return f"design-m{design.link.m}" + ("" if ratio is None else f"-snr{ratio:.15g}") + ".npz"
+    ratio = design.snr_db
+    return f"design-m{len(design.A)}" + ("" if ratio is None else f"-snr{ratio:.15g}") + ".npz"
 
 
 def _curve(points: Sequence[dict[str, Any]]) -> Writer:
@@ -106,15 +105,16 @@ def sweep(options: Sweep) -> None:
     arguments.check(options, sizes)
     with Run(options) as run:
         rows, test, about = _read(run, options, options.seed)
-        designs = _fit(run, **arguments.for_sweep(options, rows, sizes), snr_db=ratios)
+        problem, data = arguments.for_sweep(options, rows, sizes), arguments.prepared(options, rows)
+        designs = _fit(run, x=data, **problem, snr_db=ratios)
         if not run.is_first:
             return
         run.save({_file_name(design): design.save for design in designs})
         run.say("Scoring beside the baselines")
-        assessments = [report.assess(design, test, rows, seed=options.seed) for design in designs]
+        assessments = [report.assess(design, test, data, seed=options.seed) for design in designs]
         page, points = report.sweep_report(assessments, name=Path(options.data).absolute().name), []
         for entry, design, assessment in zip(page.results["designs"], designs, assessments, strict=True):
-            entry["file"], where = _file_name(design), {"measurements": design.link.m, "snr_db": design.link.snr_db}
+            entry["file"], where = _file_name(design), {"measurements": len(design.A), "snr_db": design.snr_db}
             for name, scores in assessment.contenders.items():
                 points.append({"design": name, **where, "held_out_snr_db": scores.snr_db, **report.figures(scores)})
         run.finish(page, about, _curve(points))
@@ -155,12 +155,14 @@ def evaluate(options: Evaluate) -> None:
     robustness = _robustness(options)
     _check_what_to_score(options)
     with Run(options) as run:
+        data = None
         if options.design is not None:
             design = inputs.design(options.design, options.features)
             rows, test, about = _rows_for(design, run, options)
         elif options.matrix is not None:
             rows, test, about = _read(run, options, options.seed)
-            design = _with_decoder(options, inputs.matrix("--matrix", options.matrix, Columns.of(rows)), rows)
+            A, data = inputs.matrix("--matrix", options.matrix, Columns.of(rows)), arguments.prepared(options, rows)
+            design = _with_decoder(options, A, rows, data)
         roles = {"--label": (design.classes, test.labels), "--target": (design.schema.target_columns, test.targets)}
         for flag, (trained, found) in roles.items():
             if (trained is None) != (found is None):
@@ -168,7 +170,7 @@ def evaluate(options: Evaluate) -> None:
         test = inputs.with_image_shape(test, options.image_shape, design.schema.n_columns)
         if options.matrix is not None:
             run.save({"design.npz": design.save})
-        assessment = report.assess(design, test, rows, seed=options.seed, **robustness)
+        assessment = report.assess(design, test, data or rows, seed=options.seed, **robustness)
         run.finish(report.design_report(assessment, test, name=Path(options.data).absolute().name), about)
 
 

@@ -1,11 +1,13 @@
 """What a constraint is, and what it is told about the problem."""
 
 import abc
+from collections.abc import Callable
 from typing import Any, ClassVar, Protocol, Self
 
 import equinox as eqx
 import numpy as np
 
+from jaxmi import checks
 from jaxmi.priors.base import AbstractPrior
 
 
@@ -16,15 +18,12 @@ class Score(Protocol):
 
     def gradient(self, A: np.ndarray) -> np.ndarray: ...
 
-    def site_gains(self, A: np.ndarray, row: int) -> np.ndarray:
-        """A quick estimate of the gain from making this row read each single input."""
+    def gains(self, pool: Any) -> Callable[[np.ndarray, int], np.ndarray]:
+        """From the rows of `pool` that are in A, and a free row of A, a quick estimate of what each would add there."""
 
 
 class AbstractConstraint(eqx.Module):
-    """Optimisation moves free parameters θ, whose entries are of order one, and never A itself.
-
-    `matrix` and `project` run compiled, and `matrix` runs once more in NumPy's float64 on the result.
-    """
+    """Optimisation moves free parameters θ, and never A itself. θ is any pytree, with entries of order one."""
 
     is_real: ClassVar[bool] = False
     """Whether it describes hardware that has no complex form."""
@@ -34,28 +33,37 @@ class AbstractConstraint(eqx.Module):
         """The constraint made ready for this problem. A request that cannot be met raises ValueError."""
         return self
 
-    def parameters(self, directions: np.ndarray, m: int) -> np.ndarray:
+    def parameters(self, directions: np.ndarray, m: int) -> Any:
         """θ to start from. The columns of `directions` span what matters in ψ, and are as long as it matters."""
         return leading_rows(directions, m)
 
     @abc.abstractmethod
     def matrix(self, theta: Any) -> Any:
-        """The A for θ: feasible, or for a discrete constraint a relaxation."""
+        """The A for θ, as a JAX function: feasible, or for a discrete constraint a relaxation."""
 
     def project(self, theta: Any) -> Any:
         return theta
 
-    def finish(self, theta: np.ndarray, score: Score) -> np.ndarray:
-        """An A that meets the constraint exactly."""
-        return self.matrix(theta)
+    def finish(self, theta: Any, score: Score) -> Any:
+        """A θ near this one whose A meets the constraint exactly."""
+        return theta
 
-    def baselines(self, m: int, d: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        """The usual designs that meet this constraint, by name."""
-        return {"random": self.matrix(rng.standard_normal((m, d)))}
+    def baselines(self, m: int, d: int, rng: np.random.Generator) -> dict[str, Any]:
+        """The θ of each usual design that meets this constraint, by name."""
+        return {"random": self.project(self.parameters(rng.standard_normal((d, m)), m))}
 
-    def nearest(self, A: np.ndarray) -> np.ndarray | None:
-        """A with its rows' directions kept and made feasible, or None if no such matrix can be built."""
+    def nearest(self, A: np.ndarray) -> Any:
+        """The θ that keeps the directions of A's rows, or None if no such matrix can be built."""
         return None
+
+    def imitations(self, A: np.ndarray) -> dict[str, Any]:
+        """Where there is no nearest θ, those that people build instead, by an adjective such as "thresholded"."""
+        return {}
+
+    def built(self, theta: Any) -> np.ndarray:
+        """The A for θ, in double precision."""
+        with checks.double_precision():
+            return np.array(self.matrix(theta))
 
 
 def leading_rows(directions: np.ndarray, m: int) -> np.ndarray:

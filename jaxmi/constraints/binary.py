@@ -37,7 +37,10 @@ class Binary(AbstractRanged):
                     signs.flat[entry] *= -1
             if best == before:
                 break
-        return self.matrix(signs)
+        return signs
+
+    def imitations(self, A: np.ndarray) -> dict[str, Any]:
+        return {"thresholded": np.where(A * np.where(A.sum(1, keepdims=True) < 0, -1, 1) > 0, 1.0, -1.0)}
 
     def baselines(self, m: int, d: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
         """Random masks, and the Hadamard masks of lowest order: two-dimensional if the inputs make a square."""
@@ -45,10 +48,7 @@ class Binary(AbstractRanged):
         down, across = (_walsh(length, m) for length in ((side, side) if side**2 == d else (1, d)))
         pairs = sorted(np.ndindex(len(down), len(across)), key=lambda pair: ((pair[0] + 1) * (pair[1] + 1), pair))
         masks = np.array([np.outer(down[i], across[j]).ravel() for i, j in pairs[:m]])
-        return {
-            "Hadamard": self.matrix(np.resize(masks, (m, d))),
-            "random": self.matrix(rng.choice([-1.0, 1.0], (m, d))),
-        }
+        return {"Hadamard": np.resize(masks, (m, d)), "random": rng.choice([-1.0, 1.0], (m, d))}
 
 
 def _walsh(length: int, most: int) -> np.ndarray:

@@ -20,4 +20,4 @@ class MatrixPower(AbstractConstraint):
         return theta * (self.power / squared_norm(theta)) ** 0.5
 
     def nearest(self, A: np.ndarray) -> np.ndarray:
-        return self.matrix(A)
+        return A * (A.size / squared_norm(A)) ** 0.5

@@ -20,7 +20,7 @@ class OutputPower(AbstractConstraint):
     """E‖Aψ‖² ≤ energy, the mean of ψ included. θ acts on whitened ψ, so every direction costs the same."""
 
     energy: float
-    whitener: np.ndarray | None = eqx.field(repr=False)
+    whitener: np.ndarray | None = eqx.field(repr=False, default=None, metadata={"saved": False})
 
     def __init__(self, energy: float):
         self.energy = checks.positive("energy", energy)
@@ -51,8 +51,7 @@ class OutputPower(AbstractConstraint):
     def matrix(self, theta: Any) -> Any:
         return matmul(theta * (self.energy / squared_norm(theta)) ** 0.5, self.whitener)
 
-    def baselines(self, m: int, d: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        return {"random": rng.standard_normal((m, d))}
-
     def nearest(self, A: np.ndarray) -> np.ndarray:
-        return A
+        assert self.whitener is not None
+        theta = np.linalg.lstsq(self.whitener.T, A.T)[0].T
+        return theta * (theta.size / np.maximum(squared_norm(theta), 1e-300)) ** 0.5

@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from jaxmi.batches import reciprocal
 from jaxmi.constraints.base import AbstractConstraint, leading_rows
 
 
@@ -17,3 +18,7 @@ class AbstractRanged(AbstractConstraint):
 
     def project(self, theta: Any) -> Any:
         return theta.clip(-1, 1)
+
+
+def peaked_at_one(A: np.ndarray) -> np.ndarray:
+    return A * reciprocal(np.abs(A).max(1, keepdims=True))

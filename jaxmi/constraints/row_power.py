@@ -21,8 +21,5 @@ class RowPower(AbstractConstraint):
         d = theta.shape[1]
         return 2 * (self.power / d) ** 0.5 * theta / (1 + squared_norm(theta, 1) / d)
 
-    def baselines(self, m: int, d: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        return {"random": self.nearest(rng.standard_normal((m, d)))}
-
     def nearest(self, A: np.ndarray) -> np.ndarray:
-        return A * (self.power / np.maximum(squared_norm(A, 1), 1e-300)) ** 0.5
+        return A * (A.shape[1] / np.maximum(squared_norm(A, 1), 1e-300)) ** 0.5

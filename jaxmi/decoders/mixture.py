@@ -1,24 +1,40 @@
-"""The Bayes decoder of a Gaussian mixture that is fitted to the noise-free measurements."""
+"""The Bayes decoder of a Gaussian mixture that is fitted to the readings."""
 
-import dataclasses
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any, ClassVar, NamedTuple, Self
 
-import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
-from jaxmi.batches import FEWEST_ROWS_IN_A_MEAN, Sample, in_buckets
+from jaxmi.batches import FEWEST_ROWS_IN_A_MEAN, in_buckets
+from jaxmi.decoders.base import AbstractDecoder, Training
+from jaxmi.decoders.whitening import Whitening, inverse_root
 from jaxmi.kernels.components import Components, Received
 from jaxmi.kernels.moments import conditional_mean
-from jaxmi.optimization.calibration import Calibration, calibrate
 from jaxmi.priors.em import cluster
 from jaxmi.priors.moments import Moments, component_counts, moments
 
-_PSEUDO_ROWS = (0.25, 1.0, 4.0, 16.0, 512.0)
 _MOST_RUNS = 3
-_VALIDATION_CASES = 4096
+_MOST_COMPONENTS = 540
 _MOST_SLOPES = 2**24
+_ROWS_PER_MEASUREMENT = 40  # A class with fewer cannot be sure of a covariance of its own.
+_SIMULATED_ROWS = 2**15
+_KERNEL_NOISE = 0.1  # Simulated readings hold their noise, so the kernel's own is only this share of its deviation.
+
+
+class _Setting(NamedTuple):
+    pseudo_rows: float
+    """How far each component is drawn towards its class's Gaussian."""
+    pooling: float = 0.0
+    """The share of the covariance that all classes have in common."""
+    ridge: float = 0.0
+    """The share of that common covariance's mean eigenvalue that is added in every direction."""
+
+
+_USUAL = tuple(map(_Setting, (0.25, 1.0, 4.0, 16.0, 512.0)))
+_POOLED = tuple(_Setting(64.0, *rest) for rest in ((0.3, 0), (0.7, 0), (1, 0), (0.1, 0.03), (0.3, 0.2), (0.8, 0.2)))
 
 
 @jax.jit
@@ -27,106 +43,86 @@ def _expectation(components: Components, values: Components, y: Array) -> Array:
     return conditional_mean(received, values.means, received.slopes(values), y)
 
 
-class MixtureDecoder(eqx.Module):
-    """It takes measurements that are centred and whitened, so that the noise is N(0, I)."""
+class MixtureDecoder(AbstractDecoder):
+    """In component k, with u and w standard normal, the whitened readings are means[k] + u @ roots[k] + w.
 
-    components: Components
-    targets: Components
-    target_centre: np.ndarray
-    classes: np.ndarray | None
+    The targets are target_centre + target_means[k] + u @ target_roots[k].
+    """
+
+    name: ClassVar[str] = "mixture"
+    whitening: Whitening
+    weights: Float[np.ndarray, " k"]
+    means: Float[np.ndarray, "k m"]
+    roots: Float[np.ndarray, "k m m"]
+    target_centre: Float[np.ndarray, " p"]
+    target_means: Float[np.ndarray, "k p"]
+    target_roots: Float[np.ndarray, "k m p"] | None
+    classes: Float[np.ndarray, "k classes"] | None
     """Each component's probability of each class."""
-    calibration: Calibration | None
 
-    def _expect(self, values: Components, y: np.ndarray) -> np.ndarray:
-        on_device = jax.device_put((self.components, values))
-        return in_buckets(lambda rows: _expectation(*on_device, rows), y, values.means.shape[2])
+    def _expect(self, means: np.ndarray, roots: np.ndarray | None, y: np.ndarray) -> np.ndarray:
+        one_class = np.zeros(len(means), np.int32)
+        pairs = (self.means, self.roots), (means, roots)
+        views = jax.device_put([Components(self.weights[:, None], a[:, None], b, one_class, 1) for a, b in pairs])
+        return in_buckets(partial(_expectation, *views), self.whitening(y), means.shape[1])
 
     def reconstruct(self, y: np.ndarray) -> np.ndarray:
-        return self._expect(self.targets, y) + self.target_centre
+        return self._expect(self.target_means, self.target_roots, y) + self.target_centre
 
     def probabilities(self, y: np.ndarray) -> np.ndarray:
         assert self.classes is not None
-        raw = self._expect(dataclasses.replace(self.components, means=self.classes[:, None], roots=None), y)
-        return raw if self.calibration is None else self.calibration(raw)
+        return self._expect(self.classes, None, y)
+
+    @classmethod
+    def fit(cls, training: Training) -> Sequence[Callable[[int], Self]]:
+        sample, (whitening, z) = training.sample, white_readings(training)
+        (copies, n, m), n_classes = z.shape, sample.n_classes
+        most = min(_MOST_COMPONENTS, _MOST_SLOPES // (m * (m + sample.targets.shape[1])))
+        each = component_counts(sample.codes, 10 if n_classes > 1 else 24, most)
+        runs = int(np.clip(most // each.sum(), 1, _MOST_RUNS))
+        # Rows stay in order, each followed by its copies.
+        z, codes = z.swapaxes(0, 1).reshape(-1, m), sample.codes.repeat(copies)
+        shares = cluster(_sphered(z), codes, each, copies * sample.n_train, training.rng(1), runs) / copies
+        centre = sample.targets.mean(0)
+        classes = np.repeat(np.eye(n_classes), runs * each, axis=0) if n_classes > 1 else None
+
+        @cache
+        def joint(n_rows: int) -> Moments:
+            """Of the readings followed by the targets. Validation by class has no use for those."""
+            width = 1 if training.objective.uses_labels and n_rows < n else None
+            targets, end = (sample.targets[:n_rows] - centre)[:, :width].repeat(copies, 0), copies * n_rows
+            found = moments(np.hstack([z[:end], targets]), codes[:end], shares[:end], runs * each, m)
+            # A mean of one or two rows would give them away, so it is replaced by a regression on all rows.
+            lone, gram = found.counts * runs < FEWEST_ROWS_IN_A_MEAN, z[:end].T @ z[:end] + end * np.eye(m)
+            slopes = np.linalg.solve(gram, z[:end].T @ targets)
+            found.means[lone, m:] = found.means[lone, :m] @ slopes
+            found.covariances[lone, :, m:] = found.covariances[lone, :, :m] @ slopes
+            return found
+
+        def build(setting: _Setting, n_rows: int) -> Any:
+            found = joint(n_rows).shrunk(setting.pseudo_rows).pooled(setting.pooling, setting.ridge)
+            both = found.reweighted(sample.class_factors).components()
+            assert both.roots is not None
+            (means, target_means), (roots, target_roots) = (
+                np.split(one, [m], -1) for one in (both.means[:, 0], both.roots)
+            )
+            return cls(whitening, both.weights[:, 0], means, roots, centre, target_means, target_roots, classes)
+
+        few = np.bincount(sample.codes).min() < _ROWS_PER_MEASUREMENT * m and n_classes > 1
+        return [partial(build, setting) for setting in _USUAL + (_POOLED if few else ())]
 
 
-def _from_moments(
-    joint: Moments, target_centre: np.ndarray, classes: np.ndarray | None, calibration: Calibration | None
-) -> MixtureDecoder:
-    """The decoder for moments of the measurements followed by the centred targets."""
-    both, m = joint.components(), joint.covariances.shape[1]
-    assert both.roots is not None
-    measured, targets = (
-        dataclasses.replace(both, means=both.means[..., part], roots=both.roots[..., part])
-        for part in (slice(m), slice(m, None))
-    )
-    return MixtureDecoder(measured, targets, target_centre, classes, calibration)
-
-
-class Settings(NamedTuple):
-    """What validation chooses."""
-
-    pseudo_rows: float
-    calibration: Calibration | None
-    losses: np.ndarray
-    """Each validation row's log loss or squared error under them."""
-    cases: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
-    """For the squared error: the rows, their noisy measurements and the estimates."""
-
-
-def _noisy_validation(z: np.ndarray, sample: Sample, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The numbers of the validation rows, as draws × rows, and a noisy measurement for each."""
-    rows = np.arange(len(z))[sample.held_out][:_VALIDATION_CASES]
-    rows = np.tile(rows, (min(_VALIDATION_CASES // len(rows), 64), 1))
-    return rows, z[rows.ravel()] + rng.standard_normal((rows.size, z.shape[1]))
-
-
-def squared_errors(estimates: np.ndarray, sample: Sample, rows: np.ndarray) -> np.ndarray:
-    return np.square(estimates - sample.targets[rows.ravel()]).sum(1).reshape(rows.shape).mean(0)
-
-
-def fit_mixture_decoder(
-    z: np.ndarray, sample: Sample, by_label: bool, rng: np.random.Generator, settings: Settings | None = None
-) -> tuple[MixtureDecoder, Settings]:
-    """Fit to all rows, with the settings that are given or else those that suit the validation rows best.
-
-    Args:
-        z: the sample's noise-free measurements, centred and whitened.
-        by_label: judge by log loss rather than by squared error.
-    """
-    m, n_classes = z.shape[1], sample.n_classes
-    most = min(540, _MOST_SLOPES // (m * (m + sample.targets.shape[1])))
-    each = component_counts(sample.codes, 10 if n_classes > 1 else 24, most)
-    runs = int(np.clip(most // each.sum(), 1, _MOST_RUNS))
-    n_train, counts = sample.n_train if settings is None else len(z), runs * each
-    shares = cluster(_sphered(z), sample.codes, each, n_train, rng, runs)
-    centre, class_weights = sample.targets.mean(0), np.bincount(sample.codes) / len(z)
-    joint = np.hstack([z, sample.targets - centre])
-    classes = np.repeat(np.eye(n_classes), counts, axis=0) if n_classes > 1 else None
-
-    if settings is None:
-        columns = m + 1 if by_label else None
-        training = moments(joint[:n_train, :columns], sample.codes[:n_train], shares[:n_train], counts, m)
-        rows, y = _noisy_validation(z, sample, rng)
-
-        def judged(pseudo_rows: float) -> Settings:
-            decoder, calibration = _from_moments(training.shrunk(pseudo_rows), centre, classes, None), None
-            if classes is not None:
-                codes = sample.codes[rows.ravel()]
-                calibration, losses = calibrate(decoder.probabilities(y), codes, class_weights, rows.shape[1])
-                if by_label:
-                    return Settings(pseudo_rows, calibration, losses.reshape(rows.shape).mean(0))
-            estimates = decoder.reconstruct(y)
-            return Settings(pseudo_rows, calibration, squared_errors(estimates, sample, rows), (rows, y, estimates))
-
-        settings = min(map(judged, _PSEUDO_ROWS), key=lambda one: one.losses.mean())
-    everything = moments(joint, sample.codes, shares, counts, m)
-    lone = everything.counts * runs < FEWEST_ROWS_IN_A_MEAN
-    slopes = np.linalg.solve(z.T @ z + len(z) * np.eye(m), z.T @ joint[:, m:])
-    everything.means[lone, m:] = everything.means[lone, :m] @ slopes
-    everything.covariances[lone, :, m:] = everything.covariances[lone, :, :m] @ slopes
-    everything = everything.shrunk(settings.pseudo_rows)
-    return _from_moments(everything, centre, classes, settings.calibration), settings
+def white_readings(training: Training) -> tuple[Whitening, Float[np.ndarray, "copies rows m"]]:
+    """Readings that lack only the kernel's N(0, I). Gaussian noise is exact that way, and any other is simulated."""
+    if not training.device.effects:
+        whitening = Whitening(training.clean.mean(0), inverse_root(training.device.noise_cov))
+        return whitening, whitening(training.clean)[None]
+    pairs = int(np.clip(_SIMULATED_ROWS // (2 * len(training.sample.x)), 1, 4))
+    y = training.mirrored(slice(None), pairs, training.rng(2))
+    flat, noise = y.reshape(-1, y.shape[2]), ((y[:pairs] - y[pairs:]) / 2).reshape(-1, y.shape[2])
+    floor = np.diag(1e-8 * flat.var(0))
+    whitening = Whitening(flat.mean(0), inverse_root(noise.T @ noise / len(noise) + floor) / _KERNEL_NOISE)
+    return whitening, whitening(y)
 
 
 def _sphered(z: np.ndarray) -> np.ndarray:

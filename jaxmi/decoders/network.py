@@ -1,19 +1,26 @@
-"""A network in place of the posterior mean."""
+"""A network in place of the posterior."""
 
-import equinox as eqx
+from collections.abc import Callable, Sequence
+from typing import ClassVar, Self
+
 import numpy as np
 
+from jaxmi.decoders.base import AbstractDecoder, Training
+from jaxmi.decoders.whitening import Whitening
 from jaxmi.optimization.network import Network
 
 
-class NetworkDecoder(eqx.Module):
-    """It takes centred, whitened measurements. Its estimate has the weight `share`, and the mixture's has the rest."""
-
+class NetworkDecoder(AbstractDecoder):
+    name: ClassVar[str] = "network"
+    whitening: Whitening
     network: Network
     basis: np.ndarray
     """From the network's outputs to the targets."""
     target_centre: np.ndarray
-    share: float
+
+    @classmethod
+    def fit(cls, training: Training) -> Sequence[Callable[[int], Self]]:
+        return []
 
     def reconstruct(self, y: np.ndarray) -> np.ndarray:
-        return self.network(y) @ self.basis + self.target_centre
+        return self.network(self.whitening(y)) @ self.basis + self.target_centre

@@ -1,1 +1,1 @@
-"""Designs from data: fitting, the result and its saved form, evaluation and baselines."""
+"""A finished design, its figures and its saved form."""

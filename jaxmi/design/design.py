@@ -1,77 +1,60 @@
-"""A finished design: its encoder, its decoder, and how it was made."""
+"""A finished design: its device, its decoder, and how it was made."""
 
 import dataclasses
 import os
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import equinox as eqx
 import numpy as np
 
-from jaxmi import archive
+from jaxmi import checks
 from jaxmi.batches import Rows
-from jaxmi.decoders.mixture import MixtureDecoder
-from jaxmi.decoders.network import NetworkDecoder
-from jaxmi.design.encoder import Encoder
-from jaxmi.design.link import Link
+from jaxmi.constraints.base import AbstractConstraint
+from jaxmi.decoders.blend import Blend
+from jaxmi.design import saving
+from jaxmi.design.evaluation import Evaluation, evaluate
+from jaxmi.design.inputs import line_up
+from jaxmi.design.record import Record
+from jaxmi.design.schema import Schema
+from jaxmi.device import Device, in_order, normals_from
+from jaxmi.effects.base import AbstractEffect
+from jaxmi.effects.tolerance import Tolerance
+from jaxmi.errors import InputError
 from jaxmi.features.base import AbstractFeatures
 from jaxmi.features.function import Function
-from jaxmi.optimization.solution import Status
 
-if TYPE_CHECKING:
-    from jaxmi.design.evaluation import Evaluation
-
-
-class Schema(eqx.Module):
-    """The tables that a design takes and gives."""
-
-    n_columns: int
-    columns: tuple[str, ...] | None
-    classes: np.ndarray | None
-    class_weights: np.ndarray | None
-    target_columns: tuple[str, ...] | None
-    """None if the design reconstructs x itself."""
-    flat_targets: bool
-
-    def rows(self, x: Any) -> Rows:
-        return Rows(x, "x", self.columns, self.n_columns)
-
-
-class Record(eqx.Module):
-    """How a design was made."""
-
-    objective: str
-    seed: int
-    n_rows: int
-    status: Status
-    history: np.ndarray
-    """At each step, the information in nats, or the squared error as a share of the targets' variance."""
-    buildable: bool = True
-    """False for a baseline that breaks the constraint."""
+_DECODING_WIDTH = 256  # Numbers for each row in a hidden layer.
 
 
 class Design(eqx.Module):
-    """Y = A (ψ(x) − centre) + W, and the way back. `fit`, `sweep`, `fit_decoder` and `load` make one."""
+    """A device and the way back from its readings. `fit`, `sweep`, `fit_decoder` and `load` make one."""
 
-    encoder: Encoder
-    link: Link
-    mean_measurement: np.ndarray
-    decoder: MixtureDecoder
-    network_decoder: NetworkDecoder | None
+    device: Device
+    decoder: Blend
     schema: Schema
     record: Record
+    snr_db: float | None = None
+    constraint: AbstractConstraint | None = None
+    parameters: Any = None
+    """The constraint's θ that gives A, such as the sites of `Select`."""
 
     @property
     def A(self) -> np.ndarray:
-        return self.encoder.A
+        return self.device.A
 
     @property
     def features(self) -> AbstractFeatures:
-        return self.encoder.features
+        return self.device.features
 
     @property
     def noise_cov(self) -> np.ndarray:
-        return self.link.noise_cov
+        return self.device.noise_cov
+
+    @property
+    def effects(self) -> tuple[AbstractEffect, ...]:
+        """In the order in which they act, with whatever `fit` chose for them."""
+        return self.device.effects
 
     @property
     def classes(self) -> np.ndarray | None:
@@ -79,23 +62,25 @@ class Design(eqx.Module):
         return self.schema.classes
 
     def __repr__(self) -> str:
-        link = self.link
-        limit = f"snr_db={link.snr_db:g}" if link.snr_db is not None else f"constraint={link.constraint!r}"
+        limit = f"snr_db={self.snr_db:g}" if self.snr_db is not None else f"constraint={self.constraint!r}"
         choices = f"features={self.features.name!r}, objective={self.record.objective!r}"
-        return f"Design(n_measurements={link.m}, {limit}, {choices})"
+        return f"Design(n_measurements={len(self.A)}, {limit}, {choices})"
 
     def encode(self, x: Any) -> np.ndarray:
         """The noise-free measurements of each row. A table with named columns is realigned by name."""
-        return self.encoder(self.schema.rows(x))
+        return self.device.encode(self.schema.rows(x))
+
+    def measure(self, x: Any, *, seed: int | np.random.Generator) -> np.ndarray:
+        """Simulated readings of each row, through the noise and every effect."""
+        return self.device.measure(self.schema.rows(x), normals_from(np.random.default_rng(seed)))[0]
 
     def add_noise(self, measurements: Any, *, seed: int | np.random.Generator) -> np.ndarray:
-        """The measurements plus one draw of the design's noise."""
-        clean = Rows(measurements, "measurements", width=self.link.m)[0:]
-        return clean + np.random.default_rng(seed).standard_normal(clean.shape) @ np.linalg.cholesky(self.noise_cov).T
+        """Simulated readings from noise-free ones. Effects that depend on x itself need `measure`."""
+        clean = Rows(measurements, "measurements", width=len(self.A))[0:]
+        return self.device.disturb(clean, normals_from(np.random.default_rng(seed)))
 
-    def _decode(self, y: Any, decode: Any, width: int, working_width: int = 1) -> np.ndarray:
-        channel, rows = self.link.channel, Rows(y, "y", width=self.link.m)
-        result = rows.map(lambda batch: decode(channel.receive(batch - self.mean_measurement)), width, working_width)
+    def _decode(self, y: Any, decode: Callable[[np.ndarray], np.ndarray], width: int, working: int = 1) -> np.ndarray:
+        result = Rows(y, "y", width=len(self.A)).map(decode, width, max(working, _DECODING_WIDTH))
         if not np.isfinite(result).all():
             row = np.isfinite(result).all(1).argmin()
             raise ValueError(f"Row {row} of y is too far from anything that this design measures. Check its units.")
@@ -107,29 +92,23 @@ class Design(eqx.Module):
         return self.classes
 
     def predict_proba(self, y: Any) -> np.ndarray:
-        """Each class's probability, for each row of measurements."""
+        """Each class's probability, for each row of readings."""
         return self._decode(y, self.decoder.probabilities, len(self._classes()))
 
     def predict(self, y: Any) -> np.ndarray:
-        """The likeliest label for each row of measurements."""
+        """The likeliest label for each row of readings."""
         classes = self._classes()
 
-        def likeliest(white: np.ndarray) -> np.ndarray:
-            probabilities = self.decoder.probabilities(white)
+        def likeliest(batch: np.ndarray) -> np.ndarray:
+            probabilities = self.decoder.probabilities(batch)
             return (probabilities.argmax(1) + 0 * probabilities[:, 0])[:, None]  # A NaN carries through.
 
         return classes[self._decode(y, likeliest, 1, len(classes))[:, 0].astype(int)]
 
     def reconstruct(self, y: Any) -> np.ndarray:
-        """The estimate of x, or of the targets, in their own units, for each row of measurements."""
-
-        def estimate(white: np.ndarray) -> np.ndarray:
-            if (network := self.network_decoder) is None:
-                return self.decoder.reconstruct(white)
-            rest = 0 if network.share == 1 else (1 - network.share) * self.decoder.reconstruct(white)
-            return network.share * network.reconstruct(white) + rest
-
-        result = self._decode(y, estimate, len(self.decoder.target_centre), 256 if self.network_decoder else 1)
+        """The estimate of x, or of the targets, in their own units, for each row of readings."""
+        names = self.schema.target_columns
+        result = self._decode(y, self.decoder.reconstruct, len(names) if names else self.schema.n_columns)
         return result[:, 0] if self.schema.flat_targets else result
 
     def evaluate(
@@ -138,35 +117,70 @@ class Design(eqx.Module):
         labels: Any = None,
         *,
         targets: Any = None,
+        groups: Any = None,
+        no_data: Any = None,
         snr_offset_db: float = 0.0,
         tolerance: float = 0.0,
+        effects: Iterable[AbstractEffect] | None = None,
         n_draws: int | None = None,
         seed: int = 0,
-    ) -> "Evaluation":
-        """Figures with standard errors, under simulated noise. Give it rows that the design has not seen.
+    ) -> Evaluation:
+        """Figures with standard errors, on the simulated device. Give it rows that the design has not seen.
+
+        The decoder is not told of `snr_offset_db`, `tolerance` or `effects`.
 
         Args:
-            snr_offset_db: how much higher the real SNR is than the design's. The decoder is not told.
-            tolerance: the relative standard deviation of each entry of A as built. Each draw is another device.
+            groups: each row's specimen, patient or scene. Standard errors are then over groups.
+            no_data: codes that mark missing data, whose rows are left out. By default, those that `fit` was given.
+            snr_offset_db: how much weaker the Gaussian noise is than the design's.
+            tolerance: the relative standard deviation of each entry of A as built.
+            effects: these in place of the design's own.
             n_draws: noise draws for each row. By default, enough for the rows to set the standard error.
         """
-        from jaxmi.design.evaluation import evaluate
-
-        return evaluate(self, x, labels, targets, snr_offset_db, tolerance, n_draws, seed)
+        schema, real = self.schema, self.effects if effects is None else in_order(effects)
+        if labels is not None and self.classes is None:
+            raise InputError("`labels` were given, but this design was fitted without any.")
+        if targets is not None and schema.target_columns is None:
+            raise InputError("`targets` were given, but this design reconstructs x itself.")
+        if labels is None and targets is None and schema.target_columns is not None:
+            raise InputError("This design estimates targets, so evaluate needs `targets`.")
+        no_data = schema.no_data if no_data is None else no_data
+        rows = line_up(schema.rows(x), labels, targets, groups, no_data, schema.target_columns)
+        if checks.not_negative("tolerance", tolerance):
+            real = in_order([*real, Tolerance(entry=tolerance)])
+        noise_cov = self.noise_cov * 10 ** (-checks.number("snr_offset_db", snr_offset_db) / 10)
+        device = dataclasses.replace(self.device, noise_cov=noise_cov, effects=real)
+        rows = rows if schema.target_columns else rows._replace(targets=rows.x)
+        return evaluate(device, self.decoder, self.classes, rows, n_draws, seed)
 
     def export(self) -> tuple[dict[str, np.ndarray], list[str]]:
         """The arrays that rebuild the encoder as terms @ A.T + offset without jaxmi, and the names of the terms."""
         columns = self.schema.columns or [f"x{i + 1}" for i in range(self.schema.n_columns)]
         recipe = self.features.recipe(columns)
-        return {"A": self.A * recipe.factors, "offset": 0 - self.A @ self.encoder.centre} | recipe.arrays, recipe.terms
+        return {"A": self.A * recipe.factors, "offset": 0 - self.A @ self.device.centre} | recipe.arrays, recipe.terms
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one .npz file. It replaces an existing one only once it is whole."""
-        archive.save(path, self.with_function(None) if isinstance(self.features, Function) else self)
+        saving.save(path, self, _TAGS)
 
     def with_function(self, function: Callable[[Any], Any] | None) -> "Design":
         """The same design with this as its ψ, which must have been your own function."""
         if not isinstance(self.features, Function):
             raise ValueError(f"This design holds its own {self.features.name} features, so it takes no function.")
         features = dataclasses.replace(self.features, function=function)
-        return dataclasses.replace(self, encoder=dataclasses.replace(self.encoder, features=features))
+        return dataclasses.replace(self, device=dataclasses.replace(self.device, features=features))
+
+
+_TAGS = saving.TAGS | {"design/1": Design}
+
+
+def load(path: str | os.PathLike[str], *, features: Callable[[Any], Any] | None = None) -> Design:
+    """Open what `Design.save` wrote, in this or any earlier release.
+
+    Args:
+        features: the function that the design was fitted with, if it was your own. Only encoding needs it.
+    """
+    design = saving.load(path, _TAGS)
+    if not isinstance(design, Design):
+        raise ValueError(f"{path} holds no design. It may be a checkpoint.")
+    return design if features is None else design.with_function(features)

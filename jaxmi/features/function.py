@@ -9,6 +9,7 @@ import numpy as np
 from jaxmi import checks
 from jaxmi.archive import replaced
 from jaxmi.batches import Sample
+from jaxmi.errors import InputError
 from jaxmi.features.base import AbstractFeatures, Recipe
 from jaxmi.optimization.monitor import Monitor
 
@@ -17,7 +18,7 @@ class Function(AbstractFeatures):
     """Any function from a batch of rows to a row of numbers for each. It is not saved with the design."""
 
     name: ClassVar[str] = "function"
-    function: Callable[[Any], Any] | None
+    function: Callable[[Any], Any] | None = eqx.field(default=None, metadata={"saved": False})
     frame_columns: tuple | None = eqx.field(static=True, default=None)
     """If the design was given a DataFrame, so is the function."""
     width: int | None = None
@@ -27,7 +28,7 @@ class Function(AbstractFeatures):
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         if self.function is None:
-            raise ValueError("This design's ψ is your own function. Load it with jaxmi.load(path, features=function).")
+            raise InputError("This design's ψ is your own function. Give it again as `features` when you load it.")
         rows = x.copy()  # The function may work in place.
         if self.frame_columns is not None:
             import pandas as pd

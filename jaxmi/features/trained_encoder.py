@@ -1,4 +1,4 @@
-"""The ψ that `Learned` becomes for recovery."""
+"""What `Learned` gives for recovery."""
 
 from collections.abc import Sequence
 from typing import ClassVar, Self

@@ -11,7 +11,6 @@ from typing import Any
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
@@ -75,23 +74,15 @@ def on_each(function: Callable[..., PyTree], *arguments: PyTree) -> PyTree:
     return jax.shard_map(function, mesh=_mesh(), in_specs=whole, out_specs=whole, check_vma=False)(*arguments)
 
 
-def batch_mean(function: Callable[[PyTree, PyTree], PyTree], parameters: PyTree, batch: PyTree) -> PyTree:
-    """`function(parameters, batch)`, which returns means over the batch's leading axis, with the batch shared out.
+def over_batch(function: Callable[[PyTree, PyTree], PyTree], parameters: PyTree, batch: PyTree) -> PyTree:
+    """`function(parameters, batch)`, with the batch's leading axis shared out.
 
-    The batch is cut into equal parts, so some devices stand idle if their number does not divide its length.
+    The compiler divides the work, so a mean over the batch is still a mean over all of it.
     """
-    n = len(jax.tree.leaves(batch)[0])
-    parts = max(math.gcd(n, most) for most in range(1, count() + 1))
-    if parts == 1:
+    if count() == 1:
         return function(parameters, batch)
-
-    def own_part(parameters: PyTree, batch: PyTree) -> PyTree:
-        index = jax.lax.axis_index(AXIS)
-        part = jax.tree.map(lambda array: array.reshape(parts, -1, *array.shape[1:])[index % parts], batch)
-        shares = jax.tree.map(lambda mean: jnp.where(index < parts, mean / parts, 0), function(parameters, part))
-        return jax.lax.psum(shares, AXIS)
-
-    return on_each(own_part, parameters, batch)
+    batch = jax.lax.with_sharding_constraint(batch, NamedSharding(_mesh(), PartitionSpec(AXIS)))
+    return jax.lax.with_sharding_constraint(function(parameters, batch), NamedSharding(_mesh(), PartitionSpec()))
 
 
 def over_rows(function: TileFunction, rows: PyTree, share: Float[Array, " n"]) -> Result:

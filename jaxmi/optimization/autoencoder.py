@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jaxmi.kernels.devices import batch_mean
+from jaxmi.kernels.devices import over_batch
 from jaxmi.kernels.tiles import matmul
 from jaxmi.optimization.loop import AbstractTask
 from jaxmi.optimization.network import Network
@@ -59,7 +59,4 @@ class Autoencoding(AbstractTask):
         centre, share = self.cluster_means[self.clusters[own]], self.blend * (2 * uniform[:, 2:3] - 1)
         rows = centre + jnp.sqrt(1 - share**2) * (self.rows[own] - centre) + share * (self.rows[other] - centre)
         noise = 2**0.5 * jax.lax.erf_inv(2 * uniform[:, 3:] - 1)
-        return batch_mean(jax.value_and_grad(self._loss), parameters, (rows, noise))
-
-    def project(self, parameters: Pair) -> Pair:
-        return parameters
+        return over_batch(jax.value_and_grad(self._loss), parameters, (rows, noise))

@@ -2,6 +2,7 @@
 
 import abc
 from functools import partial
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -23,14 +24,19 @@ class AbstractTask(eqx.Module):
     @abc.abstractmethod
     def value_and_gradient(self, parameters: PyTree, key: PRNGKeyArray) -> tuple[Float[Array, ""], PyTree]: ...
 
-    @abc.abstractmethod
     def project(self, parameters: PyTree) -> PyTree:
         """The parameters to keep after a step."""
+        return parameters
+
+    def least_loss(self, parameters: PyTree) -> Any:
+        """A bound below the loss. Optimisers that read the loss, such as Polyak's, take its least to be zero."""
+        return 0.0
 
 
-def key_from(rng: np.random.Generator) -> np.ndarray:
-    """A raw JAX key, made without compiling anything."""
-    return rng.integers(2**32, size=2, dtype=np.uint32)
+def key_from(rng: np.random.Generator, shape: tuple[int, ...] = ()) -> PRNGKeyArray:
+    """JAX keys, made without compiling anything, and the same whichever generator is JAX's default."""
+    bits: Any = rng.integers(2**32, size=(*shape, 2), dtype=np.uint32)
+    return jax.random.wrap_key_data(bits, impl="threefry2x32")
 
 
 def step(
@@ -39,7 +45,12 @@ def step(
     """One update of (parameters, the optimiser's state), and the loss before it."""
     parameters, memory = state
     loss, gradient = task.value_and_gradient(parameters, key)
-    extras = {"value": loss, "grad": gradient, "value_fn": lambda trial: task.value_and_gradient(trial, key)[0]}
+    least = task.least_loss(parameters)
+    extras = {
+        "value": loss - least,
+        "grad": gradient,
+        "value_fn": lambda trial: task.value_and_gradient(trial, key)[0] - least,
+    }
     updates, memory = optax.with_extra_args_support(optimizer).update(gradient, memory, parameters, **extras)
     return (task.project(optax.apply_updates(parameters, optax.tree.scale(rate, updates))), memory), loss
 
@@ -56,6 +67,11 @@ def _start(optimizer: optax.GradientTransformation, parameters: PyTree) -> PyTre
     return parameters, optimizer.init(parameters)
 
 
+def _placed(leaf: Any) -> Array:
+    """On the device once, rather than at each call. An array that is sharded already stays where it is."""
+    return leaf if isinstance(leaf, jax.Array) else jax.device_put(leaf)
+
+
 def descend(
     task: AbstractTask,
     parameters: PyTree,
@@ -68,11 +84,11 @@ def descend(
     """The final parameters as NumPy arrays, and the loss at each step."""
     seed = int(rng.integers(2**63))
     # Waiting raises an allocation's failure. On a CPU, NumPy would hang or abort on reading the failed array.
-    task, state = jax.block_until_ready((jax.device_put(task), _start(optimizer, parameters)))
+    task, state = jax.block_until_ready((jax.tree.map(_placed, task), _start(optimizer, parameters)))
     with monitor.loop(name, (task, state)) as journal:
         state, losses = journal.restore(state)
         while len(losses) < schedule.length(losses) and np.isfinite(losses).all():
-            keys = np.random.default_rng([seed, len(losses)]).integers(2**32, size=(CHUNK, 2), dtype=np.uint32)
+            keys = key_from(np.random.default_rng([seed, len(losses)]), (CHUNK,))
             state, latest = jax.block_until_ready(advance(task, optimizer, state, keys, schedule.rates(losses)))
             losses = np.append(losses, latest)
             journal.record(state, losses, float(losses[-CHUNK:].mean()), schedule.length(losses))

@@ -1,5 +1,6 @@
 """What a run shows and leaves behind while it works: progress bars, metrics and checkpoints."""
 
+import itertools
 import json
 import os
 import time
@@ -15,6 +16,7 @@ from jaxtyping import PyTree
 from tqdm import tqdm
 
 from jaxmi import archive
+from jaxmi.errors import InputError, literal
 
 _SECONDS_BETWEEN_CHECKPOINTS = 1.0
 _SKETCHED_ENTRIES = 2**16
@@ -47,29 +49,50 @@ class Monitor:
         self._writes = jax.process_index() == 0
         self._hidden = None if progress is None and self._writes else not (progress and self._writes)
         self._folder = None if folder is None else Path(folder)
-        self._loops = 0
+        self._n_loops = self._n_saved = 0
+        self._saved: dict[Path, np.ndarray] = {}
+        """The sketch of each loop that an earlier run left."""
 
     def claim(self, fingerprint: str) -> None:
         """Tie the folder to one problem, so that no other can resume from it."""
         if self._folder is None:
             return
         path = self._folder / "problem.npz"
-        if path.exists() and archive.load(path) != fingerprint:
-            raise ValueError(
-                f"The checkpoints in {self._folder} belong to other data or settings. "
-                "Repeat the original run exactly, or choose an empty folder."
+        # Format 1 hashed the problem differently, so there only the sketches tell which loops apply.
+        version, saved = archive.load(path) if path.exists() else (None, fingerprint)
+        if version != 1 and saved != fingerprint:
+            raise InputError(
+                f"The checkpoints in {literal(str(self._folder))} belong to other data or settings. "
+                "Repeat the original run exactly, or choose an empty folder for `checkpoint`."
             )
-        if self._writes:
+        if self._writes and version is None:
             self._folder.mkdir(parents=True, exist_ok=True)
             archive.save(path, fingerprint)
+        files = sorted(self._folder.glob("loop-*.npz"), key=lambda file: (len(file.name), file.name))
+        self._saved = {file: archive.load(file)[1][2] for file in files}
+        self._n_saved = len(files)
 
     @contextmanager
     def loop(self, name: str, inputs: PyTree) -> Iterator["Journal"]:
         """`inputs` are the arrays that the loop's result depends on."""
-        self._loops += 1
-        path = None if self._folder is None else self._folder / f"loop-{self._loops}.npz"
+        self._n_loops += 1
+        sketch = _sketch(None if self._folder is None else inputs)
         with tqdm(desc=name, unit="step", leave=False, disable=self._hidden) as bar:
-            yield Journal(name, bar, path, self._writes, _sketch(None if path is None else inputs))
+            yield Journal(name, bar, self._file_for(name, sketch), self._writes, sketch)
+
+    def _file_for(self, name: str, sketch: np.ndarray) -> Path | None:
+        """The saved loop with these inputs, or a new file. No other loop's work is written over."""
+        if self._folder is None:
+            return None
+        for file, saved in self._saved.items():
+            if saved.shape == sketch.shape and np.abs(saved - sketch).max() <= _SKETCH_TOLERANCE:
+                del self._saved[file]
+                return file
+        if self._saved and self._n_loops <= self._n_saved:
+            reason = "this machine or version of jaxmi prepares it differently from the one that saved it"
+            warnings.warn(f"The stage '{name}' starts again, because {reason}.", stacklevel=2)
+        files = (self._folder / f"loop-{i}.npz" for i in itertools.count(1))
+        return next(file for file in files if not file.exists())
 
 
 class Journal:
@@ -84,11 +107,7 @@ class Journal:
         """The latest state and the losses that led to it."""
         if self._path is None or not self._path.exists():
             return state, np.zeros(0)
-        leaves, losses, sketch = archive.load(self._path)
-        if sketch.shape != self._sketch.shape or np.abs(sketch - self._sketch).max() > _SKETCH_TOLERANCE:
-            reason = "this machine or version of jaxmi prepares it differently from the one that saved it"
-            warnings.warn(f"The stage '{self._name}' starts again, because {reason}.", stacklevel=2)
-            return state, np.zeros(0)
+        leaves, losses, _ = archive.load(self._path)[1]
         return jax.tree.unflatten(jax.tree.structure(state), leaves), losses
 
     def record(self, state: PyTree, losses: np.ndarray, latest: float, planned: int) -> None:

@@ -6,23 +6,17 @@ from typing import Any
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 
+from jaxmi import checks
 from jaxmi.kernels.tiles import matmul
 
 _BLOCK = 2048
 
 
 def _activation(hidden: Any) -> Any:
-    if not isinstance(hidden, np.ndarray):
-        return hidden * (0.5 + 0.5 * jnp.tanh(0.85 * hidden))
-    # The same function. NumPy's exp is several times faster than its tanh, and so is work in place.
-    gate = np.multiply(hidden, -1.7)
-    with np.errstate(over="ignore"):
-        np.exp(gate, out=gate)
-    gate += 1
-    return np.divide(hidden, gate, out=gate)
+    """h × sigmoid(1.7 h), which is close to GELU and cheaper."""
+    return hidden * (0.5 + 0.5 * checks.namespace(hidden).tanh(0.85 * hidden))
 
 
 def _layers(weights: tuple[Any, ...], biases: tuple[Any, ...], hidden: Any) -> Any:

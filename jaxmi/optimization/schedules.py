@@ -7,6 +7,7 @@ import numpy as np
 
 CHUNK = 25
 """Steps between visits to the host. Every run is a whole number of chunks."""
+_WARM_UP = 0.04  # Of the steps.
 
 
 class Schedule(Protocol):
@@ -34,7 +35,7 @@ class Ramp:
 
     def rates(self, losses: np.ndarray) -> np.ndarray:
         done = _next_steps(losses) / self.length(losses)
-        return np.minimum(done / 0.04, 1) * (self.first + (self.last - self.first) * done)
+        return np.minimum(done / _WARM_UP, 1) * np.interp(done, [0, 1], [self.first, self.last])
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,17 +13,21 @@ from jaxtyping import Array, ArrayLike, PRNGKeyArray
 from jaxmi import checks, information
 from jaxmi.channel import Channel, complex_vectors, real_vectors
 from jaxmi.constraints.base import AbstractConstraint
+from jaxmi.errors import InputError
+from jaxmi.objectives.base import AbstractObjective, as_objective
+from jaxmi.objectives.guide import Guide
 from jaxmi.optimization.loop import AbstractTask, descend, key_from
 from jaxmi.optimization.monitor import Monitor
-from jaxmi.optimization.objectives import OBJECTIVES, Objective, Score, estimate
-from jaxmi.optimization.schedules import Ramp, UntilFlat
+from jaxmi.optimization.schedules import CHUNK, Ramp, UntilFlat
+from jaxmi.optimization.score import PriorScore, estimate
 from jaxmi.optimization.solution import Solution, Status
 from jaxmi.priors.base import AbstractPrior
-from jaxmi.priors.spread import spread
 
 MOST_MEASUREMENTS = 256
 ADAM = optax.adam(0.1, b2=0.99, eps=1e-16)  # The gradient is as small as the SNR, and must still outweigh eps.
 _TRIAL = Ramp(100, 1.0, 0.1)
+_SHAKE = 0.1  # Starts are shaken by this much, because symmetric ones are saddle points.
+_GENTLE_RATE = 0.4  # After trials, which have already come most of the way.
 _FINAL_DRAWS = 2**16
 _FINAL_PAIRS = 2**30
 
@@ -31,77 +35,114 @@ _FINAL_PAIRS = 2**30
 class MatrixTask(AbstractTask):
     """The objective as a loss of the constraint's free parameters. Complex ones are held as real pairs."""
 
-    objective: Objective
+    objective: AbstractObjective
     constraint: AbstractConstraint
     n_samples: int = eqx.field(static=True)
+    is_complex: bool = eqx.field(static=True)
 
     def unpack(self, parameters: Any) -> Any:
-        return complex_vectors(parameters) if self.objective.channel.is_complex else parameters
+        return jax.tree.map(complex_vectors, parameters) if self.is_complex else parameters
 
     def pack(self, theta: Any) -> Any:
-        return real_vectors(theta) if self.objective.channel.is_complex else theta
+        return jax.tree.map(real_vectors, theta) if self.is_complex else theta
 
-    def value_and_gradient(self, parameters: Array, key: PRNGKeyArray) -> tuple[Array, Array]:
-        A, pull_back = jax.vjp(lambda parameters: self.constraint.matrix(self.unpack(parameters)), parameters)
+    def _matrix(self, parameters: Any) -> Array:
+        return self.constraint.matrix(self.unpack(parameters))
+
+    def value_and_gradient(self, parameters: Any, key: PRNGKeyArray) -> tuple[Array, Any]:
+        A, pull_back = jax.vjp(self._matrix, parameters)
         loss, gradient = self.objective.loss_and_gradient(A, key, self.n_samples)
         return loss, pull_back(gradient)[0]
 
-    def project(self, parameters: Array) -> Array:
+    def project(self, parameters: Any) -> Any:
         return self.constraint.project(parameters)
+
+    def least_loss(self, parameters: Any) -> Any:
+        return self.objective.least_loss(self._matrix(parameters))
 
 
 class Found(NamedTuple):
     A: np.ndarray
+    parameters: Any
     history: np.ndarray
     status: Status
-    objective: Objective
 
 
-def search(
-    prior: AbstractPrior,
-    channel: Channel,
-    constraint: AbstractConstraint,
-    objective_name: str,
-    rng: np.random.Generator,
-    monitor: Monitor,
-    *,
-    optimizer: optax.GradientTransformation = ADAM,
-    n_starts: int = 1,
-    n_samples: int = 512,
-    max_steps: int = 2000,
-    guesses: Sequence[np.ndarray] = (),
-) -> Found:
-    """Try each start briefly, take the best to convergence, and let the constraint make it exactly feasible.
+class Search:
+    """A prior, a channel, a constraint and an objective, bound together once for any number of runs."""
 
-    `guesses` are further starts, as the constraint's parameters.
-    """
-    m = channel.gain.shape[1]
-    if channel.is_complex and constraint.is_real:
-        raise ValueError(f"{type(constraint).__name__} describes real hardware, but the problem is complex.")
-    constraint, whole = constraint.bind(prior, m), spread(prior.model)
-    objective = Objective(objective_name, prior.model, channel, whole)
-    score, task = Score(objective, whole, key_from(rng)), MatrixTask(objective, constraint, n_samples)
-    directions = complex_vectors(score.directions.T).T if prior.is_complex else score.directions
-    theta = constraint.parameters(directions, m)
-    if not constraint.uses_gradients:
-        return Found(constraint.finish(theta, score), np.zeros(0), Status.SEARCHED, objective)
-
-    # The informed starts are shaken too, because symmetric ones are saddle points.
-    informed = [task.pack(one) for one in (theta, *guesses)]
-    starts = [one + 0.1 * rng.standard_normal(one.shape) for one in informed]
-    starts += [rng.standard_normal(informed[0].shape) for _ in range(n_starts - 1)]
-    start, early, schedule = constraint.project(starts[0]), np.zeros(0), UntilFlat(max_steps)
-    if len(starts) > 1:
-        trials = (
-            descend(task, constraint.project(one), optimizer, _TRIAL, copy.deepcopy(rng), monitor, f"start {i + 1}")
-            for i, one in enumerate(starts)
+    def __init__(
+        self,
+        prior: AbstractPrior,
+        channel: Channel,
+        constraint: AbstractConstraint,
+        objective: AbstractObjective,
+        rng: np.random.Generator,
+        monitor: Monitor,
+        n_samples: int = 512,
+    ):
+        if channel.is_complex and constraint.is_real:
+            raise ValueError(f"{type(constraint).__name__} describes real hardware, but the problem is complex.")
+        self._m, self._rng, self._monitor, guide = channel.gain.shape[1], rng, monitor, Guide(prior.model)
+        self.constraint, self.objective = constraint.bind(prior, self._m), objective.bind(prior.model, channel, guide)
+        self.score = PriorScore(self.objective, guide, key_from(rng))
+        self._task = MatrixTask(self.objective, self.constraint, n_samples, channel.is_complex)
+        directions = self.objective.directions(guide)
+        self._informed = self.constraint.parameters(
+            complex_vectors(directions.T).T if prior.is_complex else directions, self._m
         )
-        start, early = min(trials, key=lambda trial: trial[1][-25:].mean())
-        schedule = UntilFlat(max_steps, rate=0.4)
-    parameters, losses = descend(task, start, optimizer, schedule, rng, monitor, f"A, {m} rows")
-    status = Status.STEP_LIMIT if schedule.flat_at(losses) is None else Status.CONVERGED
-    A = constraint.finish(task.unpack(parameters.astype(float)), score)
-    return Found(A, np.append(early, losses) * objective.units, status, objective)
+
+    def run(
+        self,
+        n_starts: int = 1,
+        guesses: Sequence[Any] = (),
+        optimizer: optax.GradientTransformation = ADAM,
+        max_steps: int = 2000,
+    ) -> Found:
+        """Try each start briefly, take the best to convergence, and let the constraint make it exactly feasible.
+
+        The starts are the strongest directions, any `guesses` at θ, and random ones up to `n_starts`.
+        """
+        if not self.constraint.uses_gradients:
+            return self.finished(self._informed, np.zeros(0), Status.SEARCHED)
+        informed = [self._task.pack(one) for one in (self._informed, *guesses)]
+        starts = [self._shaken(one, 1, _SHAKE) for one in informed]
+        starts += [self._shaken(informed[0], 0, 1) for _ in range(n_starts - 1)]
+        if len(starts) == 1:
+            return self._converge(starts[0], np.zeros(0), UntilFlat(max_steps), optimizer)
+        trials = (self._trial(one, optimizer, f"start {i + 1}") for i, one in enumerate(starts))
+        start, early = min(trials, key=lambda trial: trial[1][-CHUNK:].mean())
+        return self._converge(start, early, UntilFlat(max_steps, _GENTLE_RATE), optimizer)
+
+    def polish(self, theta: Any, rate: float) -> Found:
+        """Descend from a θ that is good already, at this share of the usual rate."""
+        if not self.constraint.uses_gradients:
+            return self.run()
+        return self._converge(self._task.pack(theta), np.zeros(0), UntilFlat(2000, rate), ADAM)
+
+    def finished(self, theta: Any, losses: np.ndarray, status: Status) -> Found:
+        theta = self.constraint.finish(theta, self.score)
+        return Found(self.constraint.built(theta), theta, losses * self.objective.units, status)
+
+    def _shaken(self, parameters: Any, kept: float, size: float) -> Any:
+        shaken = jax.tree.map(lambda leaf: kept * leaf + size * self._rng.standard_normal(np.shape(leaf)), parameters)
+        return self.constraint.project(shaken)
+
+    def _trial(self, start: Any, optimizer: optax.GradientTransformation, name: str) -> tuple[Any, np.ndarray]:
+        return descend(self._task, start, optimizer, _TRIAL, copy.deepcopy(self._rng), self._monitor, name)
+
+    def _converge(self, start: Any, early: np.ndarray, schedule: UntilFlat, optimizer: Any) -> Found:
+        parameters, losses = descend(
+            self._task, start, optimizer, schedule, self._rng, self._monitor, f"A, {self._m} rows"
+        )
+        status = Status.STEP_LIMIT if schedule.flat_at(losses) is None else Status.CONVERGED
+        if optimizer is not ADAM and status is Status.CONVERGED:
+            # A loss is also flat when the steps are too small or too large, so Adam tries to do better from here.
+            last, probe = losses[-CHUNK:], self._trial(parameters, ADAM, "check")[1][-CHUNK:]
+            if last.mean() - probe.mean() > 3 * probe.std() + 0.05 * abs(probe.mean()):
+                status = Status.STALLED
+        theta = self._task.unpack(jax.tree.map(lambda leaf: leaf.astype(float), parameters))
+        return self.finished(theta, np.append(early, losses), status)
 
 
 def final_draws(prior: AbstractPrior) -> int:
@@ -117,7 +158,9 @@ def default_starts(prior: AbstractPrior) -> int:
 
 def check_constraint(constraint: Any) -> None:
     if not isinstance(constraint, AbstractConstraint):
-        raise ValueError(f"constraint must be a constraint object, such as jaxmi.MatrixPower(1.0), not {constraint!r}.")
+        raise InputError(
+            f"`constraint` must be a constraint object, such as jaxmi.MatrixPower(1.0), not {constraint!r}."
+        )
 
 
 def optimize(
@@ -127,7 +170,7 @@ def optimize(
     n_measurements: int,
     constraint: AbstractConstraint,
     key: PRNGKeyArray,
-    objective: str = "signal",
+    objective: str | AbstractObjective = "signal",
     channel: ArrayLike | None = None,
     optimizer: optax.GradientTransformation | None = None,
     n_starts: int | None = None,
@@ -151,8 +194,8 @@ def optimize(
     Raises:
         DivergenceError: if the run stops being finite.
     """
-    checks.one_of("objective", objective, OBJECTIVES)
-    information.check_prior(prior, objective == "label")
+    aim = as_objective(objective)
+    information.check_prior(prior, aim.uses_labels)
     check_constraint(constraint)
     checks.random_key(key)
     if checks.is_traced(prior, noise_cov, channel, key):
@@ -160,22 +203,14 @@ def optimize(
     if optimizer is not None and not isinstance(optimizer, optax.GradientTransformation):
         raise ValueError(f"optimizer must be an optax transformation, such as optax.adam(0.1), not {optimizer!r}.")
     m = checks.count("n_measurements", n_measurements, most=MOST_MEASUREMENTS)
-    link, rng = Channel(noise_cov, m, channel, complex_input=prior.is_complex), checks.generator(key)
-    found = search(
-        prior,
-        link,
-        constraint,
-        objective,
-        rng,
-        Monitor(progress),
-        optimizer=optimizer or ADAM,
-        n_starts=default_starts(prior) if n_starts is None else checks.count("n_starts", n_starts),
-        n_samples=checks.count("n_samples", n_samples, most=information.MOST_SAMPLES),
-        max_steps=checks.count("max_steps", max_steps),
-    )
+    white, rng = Channel(noise_cov, m, channel, complex_input=prior.is_complex), checks.generator(key)
+    n_samples = checks.count("n_samples", n_samples, most=information.MOST_SAMPLES)
+    n_starts = default_starts(prior) if n_starts is None else checks.count("n_starts", n_starts)
+    search = Search(prior, white, constraint, aim, rng, Monitor(progress), n_samples)
+    found = search.run(n_starts, (), optimizer or ADAM, checks.count("max_steps", max_steps))
     fresh, n = key_from(rng), final_draws(prior)
-    nats = information.white_information(link.whiten(found.A), prior.model, fresh, objective == "label", n)
-    if objective == "signal":
+    nats = information.white_information(white.whiten(found.A), prior.model, fresh, aim.uses_labels, n)
+    if aim.is_information and not aim.uses_labels:
         information.warn_if_saturated(nats, prior)
-    error = estimate(found.objective, found.A, fresh, n) if objective == "mse" else None
-    return Solution(found.A, nats, error, found.history, found.status)
+    error = None if aim.is_information else estimate(search.objective, found.A, fresh, n)
+    return Solution(found.A, nats, error, found.history, found.status, found.parameters)

@@ -1,6 +1,7 @@
 """What a search returns."""
 
 import enum
+from typing import Any
 
 import equinox as eqx
 import numpy as np
@@ -13,8 +14,10 @@ class Status(enum.Enum):
 
     CONVERGED = "The objective stopped improving by more than its Monte Carlo noise."
     STEP_LIMIT = "The objective was still improving at the step limit. More steps may gain a little."
+    STALLED = "The optimiser stopped moving where Adam still improves. Change it or its learning rate."
     SEARCHED = "The search among discrete choices ran to its end."
     TRAINED = "The networks finished their schedule, and beat the linear design on the validation rows."
+    SIMPLER = "A usual design did clearly better than the search on the validation rows, and was kept."
     GIVEN = "The matrix was given, and only its decoder was fitted."
 
     def __str__(self) -> str:
@@ -32,3 +35,5 @@ class Solution(eqx.Module):
     history: np.ndarray
     """The information or the squared error at each step, from that step's draws."""
     status: Status = eqx.field(static=True)
+    parameters: Any = None
+    """The constraint's θ that gives A."""

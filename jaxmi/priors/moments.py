@@ -46,6 +46,15 @@ class Moments(NamedTuple):
             covariances[own] = pooled + kept[..., None] * (covariances[own] - pooled)
         return self._replace(means=means, covariances=covariances)
 
+    def pooled(self, share: float, ridge: float) -> "Moments":
+        """Each covariance drawn towards the one that all have in common, plus `ridge` × its mean eigenvalue."""
+        common, leading = np.average(self.covariances, 0, self.counts), self.covariances.shape[1]
+        extra = ridge * np.trace(common) / leading * np.eye(*common.shape)
+        return self._replace(covariances=self.covariances + share * (common - self.covariances) + extra)
+
+    def reweighted(self, class_factors: np.ndarray | None) -> "Moments":
+        return self if class_factors is None else self._replace(counts=self.counts * class_factors[self.codes])
+
     def components(self) -> Components:
         """The kernel's form. Columns past the leading ones keep only their regression on those."""
         leading = self.covariances.shape[1]

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 import jaxmi
-from jaxmi import Design, Evaluation, Limits
+from jaxmi import Data, Design, Evaluation, Limits
+from jaxmi.assessment.baselines import training_rows
 from jaxmi.io import Table
 
 ROBUSTNESS_ROWS = 2500
@@ -57,7 +58,7 @@ def some_rows(table: Table, most: int) -> Table:
 def assess(
     design: Design,
     test: Table,
-    train: Table | None = None,
+    train: Table | Data | None = None,
     *,
     snr_offsets: Iterable[float] = (),
     tolerances: Iterable[float] = (),
@@ -67,7 +68,8 @@ def assess(
     """Score a design on held-out rows. Every contender meets the same noise draws.
 
     Args:
-        train: the rows that the design was fitted to, which the baselines and the limits need.
+        train: the rows that the design was fitted to, or what `jaxmi.prepare` made of them. The baselines and
+            the limits need them.
         snr_offsets: differences in dB between the real SNR and the design's, to score on up to 2,500 rows.
         tolerances: relative errors in the entries of A, to score on the same rows.
         rivals: further designs to list among the baselines.
@@ -75,13 +77,21 @@ def assess(
 
     def score(one: Design, rows: Table, snr_offset_db: float = 0.0, tolerance: float = 0.0) -> Evaluation:
         return one.evaluate(
-            rows.x, rows.labels, targets=rows.targets, snr_offset_db=snr_offset_db, tolerance=tolerance, seed=seed
+            rows.x,
+            rows.labels,
+            targets=rows.targets,
+            groups=rows.groups,
+            snr_offset_db=snr_offset_db,
+            tolerance=tolerance,
+            seed=seed,
         )
 
     evaluation, others, limits = score(design, test), dict(rivals or {}), None
+    if isinstance(train, Table):
+        train = training_rows(design, train.x, train.labels, train.targets, train.groups)
     if train is not None:
-        others |= jaxmi.baselines(design, train.x, train.labels, targets=train.targets)
-        limits = jaxmi.design_limits(design, train.x, train.labels, targets=train.targets)
+        others |= jaxmi.baselines(design, train)
+        limits = jaxmi.design_limits(design, train)
     few = some_rows(test, ROBUSTNESS_ROWS)
     offsets, errors = (sorted({0.0, *values}) if values else [] for values in (list(snr_offsets), list(tolerances)))
     nominal = score(design, few) if few is not test and (offsets or errors) else evaluation

@@ -89,10 +89,10 @@ def plot_sweep(
 ) -> None:
     """Designs that differ only in SNR, or only in m, with their baselines and limits."""
     metric = metric or assessments[0].metric
-    field = {"snr": "snr_db", "m": "m"}[against]
+    field, place = {"snr": ("snr_db", lambda one: one.snr_db), "m": ("m", lambda one: len(one.A))}[against]
     rivals: dict[str, dict[float, Evaluation]] = {}
     limits: dict[tuple[str, str], dict[float, float]] = {}
-    places = sorted(((getattr(one.design.link, field), one) for one in assessments), key=lambda pair: pair[0])
+    places = sorted(((place(one.design), one) for one in assessments), key=lambda pair: pair[0])
     if len(dict(places)) < len(places):
         raise ValueError(f"Two of the assessments have the same {field}. Give those of one curve.")
     for at, one in places:

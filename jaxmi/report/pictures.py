@@ -11,7 +11,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from jaxmi import Design, Evaluation, Learned
-from jaxmi.design.data import target_rows
+from jaxmi.decoders.whitening import inverse_root
+from jaxmi.design.schema import target_rows
 from jaxmi.report.style import INK, MUTED, OURS, colours, frame, legend, literal
 from jaxmi.report.summary import sites
 
@@ -21,7 +22,7 @@ _MOST_NAMED_CLASSES = 40
 
 
 def _noisy(design: Design, x: Any, seed: int) -> np.ndarray:
-    return design.add_noise(design.encode(x), seed=seed)
+    return design.measure(x, seed=seed)
 
 
 def _labels(names: Collection[object]) -> list[str]:
@@ -33,12 +34,12 @@ def _key(ax: Axes, names: Collection[object], palette: Sequence[Any]) -> None:
     legend(ax, [Line2D([], [], color=one, marker="o", ls="") for one in palette], _labels(names))
 
 
-def _class_ticks(ax: Axes, classes: np.ndarray, *, down: bool = False, first: int = 0) -> None:
+def _class_ticks(ax: Axes, classes: np.ndarray, *, down: Sequence[Any] = (), first: int = 0) -> None:
     names, size = _labels(classes), "small" if len(classes) <= 16 else "x-small"
     slant: Any = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names)) > 3 else {}
     ax.set_xticks(first + np.arange(len(names)), names, fontsize=size, **slant)
     if down:
-        ax.set_yticks(range(len(names)), names, fontsize=size)
+        ax.set_yticks(range(len(down)), _labels(np.array(down, object)), fontsize=size)
 
 
 def plot_measurements(ax: Axes, design: Design, x: Any, labels: Any, *, seed: int = 0) -> None:
@@ -46,10 +47,12 @@ def plot_measurements(ax: Axes, design: Design, x: Any, labels: Any, *, seed: in
 
     Three or more measurements are shown in the plane where the class means lie furthest apart, given the noise.
     """
-    y, m = _noisy(design, x, seed), design.link.m
+    y, m = _noisy(design, x, seed), len(design.A)
     classes, codes = np.unique(np.asarray(labels), return_inverse=True)
     if m > 2:
-        y = np.asarray(design.link.channel.receive(y - y.mean(0)))
+        y = (y - y.mean(0)) @ inverse_root(
+            design.noise_cov if design.noise_cov.any() else np.cov((y - design.encode(x)).T)
+        )
     means = np.array([y[codes == code].mean(0) for code in range(len(classes))])
     if m > 2:
         plane = np.linalg.svd(means[codes].T @ means[codes])[0][:, :2]
@@ -76,7 +79,7 @@ def plot_confusion(ax: Axes, design: Design, evaluation: Evaluation) -> None:
     shares = 100 * evaluation.confusion / evaluation.confusion.sum(1, keepdims=True).clip(1e-12)
     image, n = ax.imshow(shares, cmap="Blues", vmin=0, vmax=100, aspect="auto", interpolation="none"), len(shares)
     if n <= _MOST_NAMED_CLASSES:
-        _class_ticks(ax, design.classes, down=True)
+        _class_ticks(ax, design.classes, down=[*design.classes, *evaluation.unseen_classes])
     if n <= 12:
         for (row, column), share in np.ndenumerate(shares):
             colour = "white" if share > 55 else INK if share >= 0.5 else MUTED

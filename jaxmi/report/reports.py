@@ -22,7 +22,7 @@ _FIGURES = {
 }
 _CONVENTIONS = {
     "model": "Y = A ψ(X) + W, where W is Gaussian with mean zero. noise_cov is its covariance, not its deviation.",
-    "units": "Information is in bits. ± is one standard error over held-out rows.",
+    "units": "Information is in bits. ± is one standard error over held-out rows, or over their groups.",
 }
 _AT_SNR = (
     "The noise has unit variance. The measurements are centred, and their mean energy on the training rows is m × SNR."
@@ -71,7 +71,7 @@ def _recipe(design: Design) -> str:
 
 
 def _conventions(design: Design) -> dict[str, dict[str, Any]]:
-    return {"conventions": _CONVENTIONS | {"snr": _PHYSICAL if design.link.snr_db is None else _AT_SNR}}
+    return {"conventions": _CONVENTIONS | {"snr": _PHYSICAL if design.snr_db is None else _AT_SNR}}
 
 
 def _limit_remarks(assessment: Assessment) -> Iterator[str]:
@@ -100,7 +100,7 @@ def _design_panels(assessment: Assessment, test: Table) -> Iterator[Panel]:
         draw = partial(curves.plot_comparison, assessment=assessment)
         yield Panel("Beside the usual designs", f"{better} is better. Whiskers are one standard error.", draw)
     if few.labels is not None:
-        plane = " Shown in the plane that best separates the class means." * (design.link.m > 2)
+        plane = " Shown in the plane that best separates the class means." * (len(design.A) > 2)
         draw = partial(pictures.plot_measurements, design=design, x=few.x, labels=few.labels)
         yield Panel("Measurements by class", f"Held-out rows under noise.{plane}", draw)
         draw = partial(pictures.plot_confusion, design=design, evaluation=evaluation)
@@ -115,7 +115,7 @@ def _design_panels(assessment: Assessment, test: Table) -> Iterator[Panel]:
     )
     if summary.sites(design):
         caption = "The columns that are read."
-    elif test.image_shape and design.link.m > pictures.MOST_IMAGES:
+    elif test.image_shape and len(design.A) > pictures.MOST_IMAGES:
         caption += f" Images show the first {pictures.MOST_IMAGES} rows."
     yield Panel("The rows of A", caption, partial(pictures.plot_rows, design=design, image_shape=test.image_shape))
     if len(design.record.history):
@@ -135,7 +135,7 @@ def design_report(
 ) -> Report:
     """The report on one design, given the rows that it was assessed on. `name` says what the data is."""
     design, shown = assessment.design, _shown(assessment)
-    physical, results = design.link.snr_db is None, summary.assessment_summary(assessment)
+    physical, results = design.snr_db is None, summary.assessment_summary(assessment)
     rows = [
         [who, *map(_cell, _shown(assessment, one).values()), *[f"{one.snr_db:.1f}"] * physical]
         for who, one in assessment.contenders.items()
@@ -143,11 +143,11 @@ def design_report(
     caption = _FIGURES[assessment.metric]
     if assessment.baselines:
         equal = "noise" if physical else "energy and noise"
-        caption += f" The baselines are linear, with the same {equal}, and each has a fitted Bayes decoder of its own."
+        caption += f" The baselines have the same {equal}, and decoders as strong as the design's."
     grid = Grid(
         "Held-out figures", ["Design", *map(METRICS.__getitem__, shown), *["SNR (dB)"] * physical], rows, caption
     )
-    remarks = [*_limit_remarks(assessment), f"Stopping: {design.record.status}"]
+    remarks = [*_limit_remarks(assessment), f"Stopping: {design.record.status}", *design.record.notes]
     if sites := summary.sites(design):
         remarks.insert(0, f"Columns read: {', '.join(sites)}.")
     if (
@@ -162,8 +162,8 @@ def design_report(
     tiles = [Tile(METRICS[key], _rounded(one)[0], f"± {_rounded(one)[1]}, held out") for key, one in shown.items()]
     measured = round(assessment.evaluation.snr_db, 1) + 0
     tiles.append(Tile("SNR (dB)", f"{measured:.1f}", f"on {_count(len(test.x), 'held-out row')}"))
-    title = _count(design.link.m, "measurement") + f" of {name}" * bool(name)
-    title += "" if physical else f" at {design.link.snr_db:g} dB"
+    title = _count(len(design.A), "measurement") + f" of {name}" * bool(name)
+    title += "" if physical else f" at {design.snr_db:g} dB"
     panels = list(_design_panels(assessment, test))
     return Report(title, _recipe(design), results, tiles, [grid], panels, remarks, _conventions(design))
 
@@ -171,9 +171,9 @@ def design_report(
 def _sweep_panels(assessments: Sequence[Assessment]) -> Iterator[Panel]:
     sweeps: dict[tuple[Literal["snr", "m"], str], list[Assessment]] = {}
     for one in assessments:
-        sweeps.setdefault(("snr", f"SNR, with {_count(one.design.link.m, 'measurement')}"), []).append(one)
+        sweeps.setdefault(("snr", f"SNR, with {_count(len(one.design.A), 'measurement')}"), []).append(one)
     for one in assessments:
-        ratio = one.design.link.snr_db
+        ratio = one.design.snr_db
         sweeps.setdefault(("m", "measurements" + ("" if ratio is None else f", at {ratio:g} dB")), []).append(one)
     for (against, title), curve in sweeps.items():
         if len(curve) > 1:
@@ -190,10 +190,10 @@ def sweep_report(assessments: Sequence[Assessment], *, name: str = "") -> Report
     has_limit = getattr(first.limits, limit, None) is not None
 
     def row(one: Assessment) -> list[str]:
-        link, others = one.design.link, one.contenders
+        design, others = one.design, one.contenders
         return [
-            str(link.m),
-            f"{one.evaluation.snr_db:.1f}" if link.snr_db is None else f"{link.snr_db:g}",
+            str(len(design.A)),
+            f"{one.evaluation.snr_db:.1f}" if design.snr_db is None else f"{design.snr_db:g}",
             *(_cell(figures(one.evaluation)[key]) for key in own),
             *(_cell(figures(others[who])[metric]) if who in others else "" for who in rivals),
             *([_rounded({"value": getattr(one.limits, limit), "stderr": 0})[0]] if has_limit else []),

@@ -33,11 +33,11 @@ def figures(evaluation: Evaluation) -> dict[str, dict[str, float]]:
 
 
 def describe(design: Design) -> dict[str, Any]:
-    link, record = design.link, design.record
+    record = design.record
     return {
-        "n_measurements": link.m,
-        "snr_db": link.snr_db,
-        "constraint": None if link.constraint is None else " ".join(repr(link.constraint).split()),
+        "n_measurements": len(design.A),
+        "snr_db": design.snr_db,
+        "constraint": None if design.constraint is None else " ".join(repr(design.constraint).split()),
         "noise_cov": design.noise_cov.tolist(),
         "features": design.features.name,
         "n_terms": design.A.shape[1],
@@ -46,6 +46,8 @@ def describe(design: Design) -> dict[str, Any]:
         "training_rows": record.n_rows,
         "steps": len(record.history),
         "status": record.status.name.lower(),
+        "method": record.method,
+        "notes": list(record.notes),
         "stopping_reason": str(record.status),
         "classes": None if design.classes is None else design.classes.tolist(),
     }
@@ -67,6 +69,7 @@ def assessment_summary(assessment: Assessment) -> dict[str, Any]:
         "design": describe(design) | {"sites": sites(design)},
         "held_out": held_out
         | figures(evaluation)
+        | {"unseen_classes": list(evaluation.unseen_classes)}
         | {name: array.tolist() for name, array in arrays.items() if array is not None},
         "baselines": {
             name: {"buildable": one.buildable, "snr_db": one.evaluation.snr_db} | figures(one.evaluation)

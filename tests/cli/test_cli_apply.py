@@ -13,7 +13,6 @@ from scipy.io import loadmat
 
 import jaxmi
 from jaxmi.batches import Sample
-from jaxmi.design.encoder import Encoder
 from jaxmi.features.function import Function
 from jaxmi.features.trained_encoder import TrainedEncoder
 from jaxmi.io import read
@@ -99,14 +98,18 @@ def test_encode_streams_and_draws_new_noise_for_each_batch(run):
 
 def _save_with(design, features, x, rng):
     width = features(x).shape[1]
-    encoder = Encoder(features, rng.normal(size=(2, width)), rng.normal(size=width))
-    design = dataclasses.replace(design, encoder=encoder)
+    device = jaxmi.Device(features, rng.normal(size=(2, width)), rng.normal(size=width), design.noise_cov)
+    design = dataclasses.replace(design, device=device)
     design.save("other.npz")
     return design
 
 
 def _fitted(features):
     return lambda x, rng: features().fit(Sample(x, np.arange(len(x)) % 3, x, 240), rng, Monitor())
+
+
+def _classifier(x, rng):
+    return jaxmi.Learned((16,), steps=100).classifier(Sample(x, np.arange(len(x)) % 3, x, 240), rng, Monitor())[0]
 
 
 def _recovery_network(x, rng):
@@ -121,7 +124,7 @@ def _recovery_network(x, rng):
         pytest.param(_fitted(lambda: jaxmi.Linear(np.arange(1, 7))), 1e-12, id="gain"),
         pytest.param(_fitted(lambda: jaxmi.Polynomial(3)), 1e-11, id="polynomial"),
         pytest.param(_fitted(lambda: jaxmi.Kernel(8)), 1e-4, id="kernel"),
-        pytest.param(_fitted(lambda: jaxmi.Learned((16,), steps=100)), 1e-4, id="classifier"),
+        pytest.param(_classifier, 1e-4, id="classifier"),
         pytest.param(_recovery_network, 1e-4, id="recovery network"),
     ],
 )
@@ -161,6 +164,6 @@ def test_a_polynomials_term_names_rebuild_it(run):
 def test_the_users_own_function_is_named_again_to_encode(run):
     x = trees()[COLUMNS].to_numpy()
     design = _save_with(jaxmi.load(run / "design.npz"), Function(np.tanh, None, 6), x, np.random.default_rng(0))
-    assert jaxmi_command(f"encode --design other.npz {TREES} --out y.csv").refuses("--features module:function")
+    assert jaxmi_command(f"encode --design other.npz {TREES} --out y.csv").refuses("again as --features")
     assert jaxmi_command(f"encode --design other.npz {TREES} --features numpy:tanh --out y.csv").status == 0
     np.testing.assert_allclose(pd.read_csv("y.csv")[["y1", "y2"]], design.encode(x), atol=1e-12)

@@ -240,13 +240,15 @@ def test_a_noise_matrix_comes_from_a_file(asked):
 
 def test_groups_stay_on_one_side_of_the_split(asked):
     trees().assign(plot=np.arange(300) // 30, **{"400": np.arange(300) // 30}).to_csv("trees.csv", index=False)
-    assert asked(f"{TRAIN} --snr-db 0 --group plot --test-fraction 0.3")["x"]["400"].value_counts().tolist() == [30] * 7
+    sample = asked(f"{TRAIN} --snr-db 0 --group plot --test-fraction 0.3")["x"].sample
+    assert np.unique(sample.x[:, 0], return_counts=True)[1].tolist() == [30] * 7
+    assert not set(sample.training().x[:, 0]) & set(sample.validation().x[:, 0])
 
 
 def test_rows_with_a_declared_code_are_left_out_and_counted(asked):
     table = trees()
     table.loc[:4, "500"], table.loc[5:9, "550"] = -9999, 65535
     table.to_csv("trees.csv", index=False)
-    assert len(asked(f"{TRAIN} --snr-db 0 --no-data -9999,65535")["x"]) == 232
+    assert len(asked(f"{TRAIN} --snr-db 0 --no-data -9999,65535")["x"].rows) == 232
     assert "Left out 10 of 300 rows" in jaxmi_command(f"{TRAIN} --snr-db 0 --no-data -9999,65535").err
     assert "Left out" not in jaxmi_command(f"{TRAIN} --snr-db 0 --no-data none").err

@@ -61,7 +61,7 @@ def design(run):
 
 
 def with_matrix(design, A):
-    return dataclasses.replace(design, encoder=dataclasses.replace(design.encoder, A=A))
+    return dataclasses.replace(design, device=dataclasses.replace(design.device, A=A))
 
 
 def test_rows_are_curves_over_the_wavelengths(ax, design):

@@ -30,7 +30,7 @@ def descend(matrices, model):
 @jax.jit
 def regress(parameters, batch):
     loss = jax.value_and_grad(lambda parameters, batch: jnp.square(batch[0] @ parameters - batch[1]).mean())
-    return jnp.hstack(devices.batch_mean(loss, parameters, batch))
+    return jnp.hstack(devices.over_batch(loss, parameters, batch))
 
 
 def placed(prior, A):

@@ -28,7 +28,7 @@ def test_fit_is_the_matching_entry_of_a_sweep(fitted, train, kind):
 
 def test_a_sweep_varies_the_snr_fastest_and_gains_with_it(train, unseen):
     designs = jaxmi.sweep(*train, n_measurements=[1, 2], snr_db=np.array([-5, 10]), features="linear")
-    assert [(len(one.A), one.link.snr_db) for one in designs] == [(1, -5), (1, 10), (2, -5), (2, 10)]
+    assert [(len(one.A), one.snr_db) for one in designs] == [(1, -5), (1, 10), (2, -5), (2, 10)]
     nats = np.reshape([one.evaluate(*unseen).information.value for one in designs], (2, 2))
     assert (np.diff(nats, axis=0) > 0).all()
     assert (np.diff(nats, axis=1) > 0).all()

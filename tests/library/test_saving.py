@@ -54,7 +54,7 @@ def test_a_constraint_and_column_names_survive_a_file(quick_fit, train, path):
     design = quick_fit(frame, train.labels, constraint=jaxmi.Select(required=[5]), noise_cov=0.1)
     design.save(path)
     loaded = jaxmi.load(path)
-    assert loaded.link.constraint.required == (5,)
+    assert loaded.constraint.required == (5,)
     assert np.array_equal(loaded.encode(frame[list("fedcba")]), design.encode(frame))
 
 
@@ -84,7 +84,7 @@ def test_your_own_function_is_left_out_and_given_back(quick_fit, train, path, ma
     assert_same(design, jaxmi.load(path, features=make(train.x)), train.x)
     without, y = jaxmi.load(path), design.encode(train.x)
     assert np.array_equal(without.predict(y), design.predict(y))
-    with pytest.raises(ValueError, match="features=function"):
+    with pytest.raises(ValueError, match="again as features"):
         without.encode(train.x)
 
 
@@ -102,8 +102,8 @@ def test_the_file_holds_plain_arrays_and_no_training_rows(fitted, train, path, k
 def test_the_only_row_of_a_class_cannot_be_read_back(quick_fit, train, kind):
     x, keep = train.x.copy(), (train.labels < 2) | (np.arange(270) == 2)
     x[2] = [0, 0, 9, 2, -2, 2]
-    decoder = quick_fit(x[keep], train.labels[keep], kind).decoder
-    assert np.abs(decoder.targets.means[:, 0] + decoder.target_centre - x[2]).max(1).min() > 0.1
+    decoder = quick_fit(x[keep], train.labels[keep], kind).decoder.parts[0].decoder
+    assert np.abs(decoder.target_means + decoder.target_centre - x[2]).max(1).min() > 0.1
 
 
 @pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.999])

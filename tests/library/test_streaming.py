@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jaxmi import batches
-from jaxmi.design import data
+from jaxmi.fitting import data
 
 
 class Source:
@@ -59,10 +59,10 @@ def test_psi_is_never_held_for_all_rows(fitted, unseen):
 def test_a_rare_class_keeps_more_than_its_share_of_the_sample(unseen, monkeypatch):
     monkeypatch.setattr(data, "_MOST_ROWS", 2**14)
     labels = np.where(np.arange(200_000) < 40, 2, np.arange(200_000) % 2)
-    prepared = data.prepare(Source(unseen.x, 200_000), labels, None, np.random.default_rng(0))
+    prepared = data.prepare(Source(unseen.x, 200_000), labels)
     assert len(prepared.sample.x) < 1.01 * 2**14
     assert np.bincount(prepared.sample.codes)[2] == 40
-    assert prepared.class_weights[2] == pytest.approx(40 / 200_000)
+    assert prepared.sample.class_weights[2] == pytest.approx(40 / 200_000)
 
 
 def test_a_bad_cell_far_down_is_found_by_its_row(quick_fit, unseen):

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from jaxmi import limits
+from jaxmi import checks, limits
+from jaxmi.assessment.baselines import origin
 from jaxmi.channel import Channel
 from jaxmi.constraints.output_power import OutputPower
 from jaxmi.design.design import Design
-from jaxmi.design.fitting import seeded
-from jaxmi.design.given import training_data
-from jaxmi.design.subspace import principal
+from jaxmi.objectives.signal import Signal
 from jaxmi.optimization.monitor import Monitor
-from jaxmi.optimization.search import search
+from jaxmi.optimization.search import Search
 from jaxmi.priors.base import normalised_weights
 from jaxmi.priors.samples import Samples
+from jaxmi.subspace import principal
 
 _DRAWS = 2**16
 
@@ -39,35 +39,33 @@ def known_class_accuracy(class_weights: Any, n_measurements: int, snr_db: float,
 
     It is a reference and not a bound, since the search may miss the best, and accuracy is not what it maximises.
     """
-    weights, rng = normalised_weights(class_weights, np.size(class_weights)), seeded(seed)
+    weights, rng = normalised_weights(class_weights, np.size(class_weights)), checks.seeded(seed)
     weights = weights[weights > 0]
     if len(weights) == 1:
         return 1.0
     energy = limits.energy_for(n_measurements, snr_db)
     channel = Channel(1.0, n_measurements, complex_input=False)
     prior = Samples(np.eye(len(weights)) - weights, weights=weights, alphabet=True)
-    points = (np.eye(len(weights)) - weights) @ search(
-        prior, channel, OutputPower(energy), "signal", rng, Monitor()
-    ).A.T
+    points = (np.eye(len(weights)) - weights) @ Search(
+        prior, channel, OutputPower(energy), Signal(), rng, Monitor()
+    ).run().A.T
     true = np.searchsorted(weights.cumsum(), (np.arange(_DRAWS) + 0.5) / _DRAWS)
     y = (points[true] + rng.standard_normal((_DRAWS, n_measurements))).reshape(16, -1, n_measurements)
     heights = np.log(weights) - 0.5 * np.square(points).sum(1)
     return float(np.mean(np.concatenate([(part @ points.T + heights).argmax(1) for part in y]) == true))
 
 
-def design_limits(design: Design, x: Any, labels: Any = None, *, targets: Any = None) -> Limits:
+def design_limits(design: Design, x: Any, labels: Any = None, *, targets: Any = None, groups: Any = None) -> Limits:
     """The bounds and references for a design, given the rows that it was fitted to."""
-    data, link = training_data(design, x, labels, targets), design.link
-    snr_db = link.snr_db
+    job, problem = origin(design, x, labels, targets, groups)
+    sample, m, snr_db, weights = job.data.sample, len(design.A), design.snr_db, job.data.schema.class_weights
     if snr_db is None:
-        white = link.channel.receive(design.encode(data.sample.x))
-        snr_db = 10 * np.log10(white.var(0).mean() + 1e-30)
-    capacity, fano, known, pca = limits.capacity(link.m, snr_db), None, None, None
-    if data.class_weights is not None:
-        fano = limits.fano_ceiling(capacity, data.class_weights)
-        known = known_class_accuracy(data.class_weights, link.m, snr_db, seed=design.record.seed)
-    elif targets is None:
-        variances = principal(data.sample.x, seeded(design.record.seed, 3))[0].var(0)
-        rest = max(data.sample.x.var(0).sum() - variances.sum(), 0)
-        pca = float(np.sqrt((limits.pca_error(variances, link.m, snr_db) + rest) / data.rows.width))
+        snr_db = 10 * np.log10(problem.channel.receive(design.encode(sample.x)).var(0).mean() + 1e-30)
+    capacity, fano, known, pca = limits.capacity(m, snr_db), None, None, None
+    if weights is not None:
+        fano, known = limits.fano_ceiling(capacity, weights), known_class_accuracy(weights, m, snr_db, seed=job.seed)
+    elif sample.targets is sample.x:
+        variances = job.data.once(principal, lambda: principal(sample.x, checks.seeded(job.seed, 3))[0].var(0))
+        rest = max(sample.x.var(0).sum() - variances.sum(), 0)
+        pca = float(np.sqrt((limits.pca_error(variances, m, snr_db) + rest) / sample.x.shape[1]))
     return Limits(capacity, fano, known, pca)

@@ -1,28 +1,30 @@
 """Learned recovery: networks that are trained through the noise, and kept only if they beat the linear design."""
 
-import dataclasses
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from jaxmi import checks
 from jaxmi.batches import padded, reciprocal, standardiser
-from jaxmi.decoders.mixture import squared_errors
+from jaxmi.decoders.mixture import MixtureDecoder
 from jaxmi.decoders.network import NetworkDecoder
-from jaxmi.design.assembly import Decoded, with_mixture_decoder
-from jaxmi.design.data import Data
-from jaxmi.design.design import Design
-from jaxmi.design.subspace import principal
+from jaxmi.decoders.whitening import Whitening
+from jaxmi.errors import InputError
 from jaxmi.features.learned import Learned
 from jaxmi.features.trained_encoder import TrainedEncoder
+from jaxmi.fitting.job import Job
+from jaxmi.fitting.judge import Candidate, Judge, Trial
+from jaxmi.fitting.searches.base import AbstractSearch
 from jaxmi.optimization.autoencoder import MUON, Autoencoding, Pair
 from jaxmi.optimization.loop import descend
-from jaxmi.optimization.monitor import Monitor
 from jaxmi.optimization.network import Network, steps_for, untrained
 from jaxmi.optimization.schedules import Ramp
 from jaxmi.optimization.solution import Status
 from jaxmi.priors.em import cluster
 from jaxmi.priors.moments import component_counts, moments
+from jaxmi.subspace import principal
 
 _HIDDEN = (128, 128, 128)
 _CLUSTER_COLUMNS = 32
@@ -41,24 +43,21 @@ class _Start(NamedTuple):
 _STARTS = (_Start("from linear", True, 0.4, 0.01, 0.9), _Start("from scratch", False, 1.0, 0.02, 0.5))
 
 
-class _Candidate(NamedTuple):
-    design: Design
-    losses: np.ndarray
-
-
-class ThroughNoiseTrainer:
+class ThroughNoise(AbstractSearch):
     """The sample in principal coordinates and in clusters, which serve every m and SNR."""
 
-    def __init__(self, features: Learned, data: Data, rng: np.random.Generator, monitor: Monitor):
-        self._features, self._data, self._monitor = features, data, monitor
-        sample, n = data.sample, data.sample.n_train
+    def __init__(self, job: Job, request: Learned):
+        if request.input_noise is not None:
+            raise InputError("`input_noise` regularises a classifier, so it needs the `objective` 'label'.")
+        self._request, self._job, rng = request, job, checks.seeded(job.seed, 9)
+        sample, n = job.data.sample, job.data.sample.n_train
         self._centre, scale = standardiser(sample.x)
         # Where x itself is recovered, its own units say what matters.
         self._gain = reciprocal((scale > 0) * np.sqrt(np.mean(scale**2)) if sample.targets is sample.x else scale)
         self._inputs, self._axes = principal((sample.x - self._centre) * self._gain, rng)
         targets, basis = principal(sample.targets, rng)
-        spread = np.sqrt(targets.var(0).sum())
-        self._targets, self._basis = targets / spread, basis * spread
+        size = np.sqrt(targets.var(0).sum())
+        self._targets, self._basis = targets / size, basis * size
 
         leading, codes = self._inputs[:n, :_CLUSTER_COLUMNS], np.zeros(n, int)
         counts = component_counts(codes, 32, 32)
@@ -66,44 +65,35 @@ class ThroughNoiseTrainer:
         self._clusters = cluster(leading / deviations.clip(1e-3 * deviations[0]), codes, counts, n, rng).argmax(1)
         self._n_clusters = counts
 
-    def improve(self, linear: Decoded, rng: np.random.Generator) -> Design:
-        """The best on the validation rows. Networks must win by more than the standard error of the difference."""
-        if self._data.sample.n_train == len(self._inputs):
-            return linear.design
-        best = min((self._train(linear, start, rng) for start in _STARTS), key=lambda one: one.losses.mean())
-        gains = linear.settings.losses - best.losses
-        return best.design if gains.mean() > gains.std() / max(len(gains) - 1, 1) ** 0.5 else linear.design
+    def candidates(self, judge: Judge) -> Iterator[Candidate]:
+        linear, rng = judge.best, checks.seeded(self._job.seed, 10)
+        for start in _STARTS:
+            # A network must beat the linear design clearly, and another network merely on average.
+            yield self._train(linear, start, rng, margin=float(judge.best is linear))
 
-    def _train(self, linear: Decoded, start: _Start, rng: np.random.Generator) -> _Candidate:
-        z, m = linear.white, linear.white.shape[1]
+    def _train(self, linear: Trial, start: _Start, rng: np.random.Generator, margin: float) -> Candidate:
+        z, m = linear.training.clean, len(linear.training.device.A)
         # The linear measurements are inputs too, since they may lie outside the principal axes.
         z_gain = (1 + z.var(0)) ** -0.5
         inputs = np.hstack([self._inputs, z * z_gain])
-        from_x = np.hstack([self._axes.T, (linear.design.A * reciprocal(self._gain)).T * z_gain])
+        from_x = np.hstack([self._axes.T, (linear.training.device.A * reciprocal(self._gain)).T * z_gain])
         task = self._task(inputs, z, z_gain, start)
-        hidden, output = self._features.hidden or _HIDDEN, 0.0 if start.from_linear else 0.6
+        hidden, output = self._request.hidden or _HIDDEN, 0.0 if start.from_linear else 0.6
         ends = (inputs.shape[1], m), (m, self._targets.shape[1])
         networks = tuple(untrained([first, *hidden, last], rng, output, skip=True) for first, last in ends)
-        schedule = Ramp(max(int(start.length * (self._features.steps or steps_for(len(z), 2500))), 1), start.rate)
-        trained: tuple[Pair, np.ndarray] = descend(task, networks, MUON, schedule, rng, self._monitor, start.name)
+        schedule = Ramp(max(int(start.length * (self._request.steps or steps_for(len(z), 2500))), 1), start.rate)
+        trained: tuple[Pair, np.ndarray] = descend(task, networks, MUON, schedule, rng, self._job.monitor, start.name)
         (encoding, decoding), history = trained
 
         network = _folded(encoding, from_x, task.linear_encoder, task.encoder_scale)
-        link, data = linear.design.link, self._data
-        encoder = link.encoder(TrainedEncoder(self._centre, self._gain, network), np.eye(m), np.zeros(m), data.rows)
-        record = dataclasses.replace(linear.design.record, status=Status.TRAINED, history=history)
-        design, settings, _ = with_mixture_decoder(encoder, link, data, record, rng)
-        network = _folded(decoding, np.diag(task.received_gain), task.linear_decoder, task.decoder_scale)
-        decoder = NetworkDecoder(network, self._basis, data.sample.targets.mean(0), 1.0)
-
-        assert settings.cases is not None
-        rows, y, by_mixture = settings.cases
-        change = decoder.reconstruct(y) - by_mixture
-        losses = {share: squared_errors(by_mixture + share * change, data.sample, rows) for share in (0, 0.5, 0.75, 1)}
-        share = min(losses, key=lambda one: losses[one].mean())
-        if share:
-            design = dataclasses.replace(design, network_decoder=dataclasses.replace(decoder, share=share))
-        return _Candidate(design, losses[share])
+        features = TrainedEncoder(self._centre, self._gain, network)
+        network = _folded(decoding, np.eye(m), task.linear_decoder, task.decoder_scale)
+        whitening = Whitening(np.zeros(m), np.diag(task.received_gain).astype(float))
+        decoder = NetworkDecoder(whitening, network, self._basis, self._job.data.sample.targets.mean(0))
+        decoders: list[Any] = [MixtureDecoder.fit, lambda _: [lambda n_rows: decoder]]
+        return Candidate(
+            "networks", features, np.eye(m), None, Status.TRAINED, history, margin=margin, decoders=decoders
+        )
 
     def _task(self, inputs: np.ndarray, z: np.ndarray, z_gain: np.ndarray, start: _Start) -> Autoencoding:
         n, m, energy = len(self._clusters), z.shape[1], float(z.var(0).sum())

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from jaxmi import checks
+from jaxmi.assessment.baselines import origin
 from jaxmi.constraints.output_power import OutputPower
+from jaxmi.decoders.confidence_bins import ConfidenceBins
 from jaxmi.design.design import Design
-from jaxmi.design.fitting import seeded
-from jaxmi.design.given import training_data
-from jaxmi.design.modelling import mixture_prior
-from jaxmi.design.verdicts import Verdicts
-from jaxmi.features.learned import Learned
+from jaxmi.features.class_probabilities import ClassProbabilities
+from jaxmi.fitting.study import Study
 from jaxmi.information import mi_gradient
 from jaxmi.limits import energy_for
+from jaxmi.objectives.base import as_objective
 from jaxmi.optimization.loop import key_from
 
 _REPEATS = 16
@@ -41,18 +42,21 @@ class GradientCheck:
         return self.ratio < 3
 
 
-def check_gradient(design: Design, x: Any, labels: Any = None, *, targets: Any = None) -> GradientCheck:
+def check_gradient(
+    design: Design, x: Any, labels: Any = None, *, targets: Any = None, groups: Any = None
+) -> GradientCheck:
     """Compare the two gradients of I(C;Y), or of I(X;Y) without labels, given the rows that the design was fitted to.
 
     They are taken at a random A of the design's SNR, up to 10 dB. Above that both may vanish.
     """
-    sample, rng = training_data(design, x, labels, targets).sample, seeded(design.record.seed, 4)
-    about: Any = "signal" if labels is None else "label"
-    if isinstance(design.features, Learned):
-        prior = Verdicts(design.features, sample).prior(False).prior
+    job = origin(design, x, labels, targets, groups)[0]
+    sample, rng = job.data.sample, checks.seeded(job.seed, 4)
+    about: Any = "signal" if design.classes is None else "label"
+    if isinstance(design.features, ClassProbabilities):
+        prior = ConfidenceBins(design.features, sample).prior(centred=True)
     else:
-        prior = mixture_prior(design.features, sample, about, False, rng).prior
-    m, snr_db = design.link.m, design.link.snr_db
+        prior = Study(design.features, sample, as_objective(about), False, job.seed).prior
+    m, snr_db = len(design.A), design.snr_db
     limit = OutputPower(energy_for(m, min(10 if snr_db is None else snr_db, 10))).bind(prior, m)
     A = limit.matrix(rng.standard_normal((m, len(limit.whitener))))  # type: ignore[arg-type]
 

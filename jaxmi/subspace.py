@@ -1,5 +1,6 @@
 """A few hundred whitened coordinates of ψ that hold what matters, with a ridge that the data chooses."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -38,6 +39,12 @@ class Subspace(NamedTuple):
     """Degrees of freedom for each row."""
     error: float
     """The leave-one-out error of the regression."""
+
+    def predictors(self, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The principal axes of the ridge regression's predictions, as rows on ξ, and the variance of each."""
+        axes, strengths, _ = np.linalg.svd(self.scores.T @ wanted / len(wanted), full_matrices=False)
+        live = strengths > 1e-6 * strengths[0]
+        return axes.T[live], strengths[live] ** 2
 
 
 def _sketch(batches: Batches, start: np.ndarray) -> np.ndarray:
@@ -113,10 +120,12 @@ def subspace(
     most_freedom: float,
     emphasis: np.ndarray,
     rng: np.random.Generator,
+    spikes: np.ndarray | None = None,
 ) -> Subspace:
     """The directions that predict `wanted` linearly, followed by the principal ones. Rows are in random order.
 
-    The ridge bears harder on the columns of ψ whose `emphasis` is lower.
+    The ridge bears harder on the columns of ψ whose `emphasis` is lower. `spikes` are what outliers add to ψ in rows
+    that were set aside. They cost energy and tell nothing, so they count as noise.
     """
     n, d = len(x), len(emphasis)
     wanted = wanted - wanted.mean(0)
@@ -131,13 +140,15 @@ def subspace(
     def scaled() -> Iterator[tuple[slice, np.ndarray]]:
         return ((part, (rows - centre) * gain) for part, rows in raw())
 
+    spiked = np.zeros((0, d)) if spikes is None else spikes * gain
     cross: Any = sum(rows.T @ wanted[part] for part, rows in scaled()) / n
     if d <= (max(2 * n, RANK) if n <= _SKETCH else _MOST_EXACT_COLUMNS):
-        variances, axes = np.linalg.eigh(sum(rows.T @ rows for _, rows in scaled()) / n)
+        variances, axes = np.linalg.eigh(sum((rows.T @ rows for _, rows in scaled()), spiked.T @ spiked) / n)
     else:
         sketch = _sketch(scaled, rng.standard_normal((d, min(n, _SKETCH, 2**26 // d))))
         sketch = np.linalg.qr(np.hstack([sketch, cross[:, :_LEADING]]))[0]
-        variances, axes = np.linalg.eigh(sum((few := rows @ sketch).T @ few for _, rows in scaled()) / n)
+        parts = itertools.chain([spiked], (rows for _, rows in scaled()))
+        variances, axes = np.linalg.eigh(sum((few := rows @ sketch).T @ few for rows in parts) / n)
         axes = sketch @ axes
     variances, axes = np.where(variances > 1e-13 * variances[-1], variances, 0)[::-1], axes[:, ::-1].copy()
     cross = axes.T @ cross
@@ -148,7 +159,8 @@ def subspace(
     regression, strengths, _ = np.linalg.svd(whiten[:, None] * cross, full_matrices=False)
     regression = regression[:, strengths > 1e-6 * strengths[0]]
     basis = np.linalg.qr(np.hstack([regression, np.eye(len(variances), rank)])[:, :rank])[0]
-    noise, rotation = np.linalg.eigh(basis.T @ (basis * (ridge / (variances + ridge))[:, None]))
+    spiked = spiked @ axes @ (whiten[:, None] * basis)
+    noise, rotation = np.linalg.eigh(basis.T @ (basis * (ridge / (variances + ridge))[:, None]) + spiked.T @ spiked / n)
     basis = basis @ rotation
     projection = axes @ (whiten[:, None] * basis)
     loadings = scale[:, None] * (axes @ (np.sqrt(variances + ridge)[:, None] * basis))

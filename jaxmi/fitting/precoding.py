@@ -9,11 +9,11 @@ from jaxtyping import ArrayLike
 from jaxmi import checks, information, limits
 from jaxmi.channel import Channel
 from jaxmi.constraints.matrix_power import MatrixPower
-from jaxmi.design.fitting import listed, seeded
 from jaxmi.kernels.theorems import Estimate
+from jaxmi.objectives.signal import Signal
 from jaxmi.optimization.loop import key_from
 from jaxmi.optimization.monitor import Monitor
-from jaxmi.optimization.search import MOST_MEASUREMENTS, default_starts, final_draws, search
+from jaxmi.optimization.search import MOST_MEASUREMENTS, Search, default_starts, final_draws
 from jaxmi.optimization.solution import Status
 from jaxmi.priors.constellation import constellation
 
@@ -54,20 +54,20 @@ def precode(
     channel_matrix = checks.numeric("H", H, 2) + 0j
     m = checks.count("The number of transmit antennas", channel_matrix.shape[1], most=MOST_MEASUREMENTS)
     prior = constellation(modulation, min(channel_matrix.shape) if n_streams is None else n_streams)
-    ratios, streams = [checks.number("snr_db", one) for one in listed("snr_db", snr_db)], prior.dimension
+    ratios, streams = [checks.number("snr_db", one) for one in checks.listed("snr_db", snr_db)], prior.dimension
     strongest = 10 * np.log10(limits.channel_modes(channel_matrix, 1.0)[0][0])
     for ratio in ratios:
         checks.decibels("snr_db plus the channel's gain", ratio + strongest)
     limit, monitor = MatrixPower(1.0), Monitor(progress)
 
     def at(ratio: float) -> Precoder:
-        noise, rng = 10 ** (-ratio / 10), seeded(seed)
+        noise, rng = 10 ** (-ratio / 10), checks.seeded(seed)
         channel = Channel(noise, m, channel_matrix, complex_input=True)
         gains, modes = (part[..., :streams] for part in limits.channel_modes(channel_matrix, noise))
         filled = np.pad(modes * limits.water_filling(1 / gains, 1.0) ** 0.5, ((0, 0), (0, streams - len(gains))))
         plain = limit.matrix(np.eye(m, streams) + 0j)
         guesses = [filled * filled.size**0.5]
-        found = search(prior, channel, limit, "signal", rng, monitor, n_starts=default_starts(prior), guesses=guesses)
+        found = Search(prior, channel, limit, Signal(), rng, monitor).run(default_starts(prior), guesses)
         key = key_from(rng)
 
         def nats(A: np.ndarray) -> Estimate:

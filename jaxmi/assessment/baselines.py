@@ -1,0 +1,57 @@
+"""The usual designs, each with a decoder as strong as the design's."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from jaxmi.design.design import Design
+from jaxmi.features.linear import Linear
+from jaxmi.fitting.data import Data, read
+from jaxmi.fitting.given import decoded
+from jaxmi.fitting.job import LINEAR, Job
+from jaxmi.fitting.judge import Candidate
+from jaxmi.fitting.problem import Problem
+from jaxmi.fitting.searches.usual import usual_designs
+from jaxmi.objectives.base import as_objective
+
+
+def training_rows(design: Design, x: Any, labels: Any, targets: Any, groups: Any) -> Data:
+    """The rows that a design was fitted to. If they are not prepared already, they are read again."""
+    no_data = None if isinstance(x, Data) else design.schema.no_data
+    return read(x, labels, targets, groups, no_data, design.record.seed, design.schema)
+
+
+def origin(design: Design, x: Any, labels: Any, targets: Any, groups: Any) -> tuple[Job, Problem]:
+    """What a design was fitted to and for."""
+    schema, record, data = design.schema, design.record, training_rows(design, x, labels, targets, groups)
+    ours, theirs = ((one.n_columns, one.classes is None, one.target_columns is None) for one in (schema, data.schema))
+    if ours != theirs:
+        raise ValueError("Give the same x, labels and targets that the design was fitted to.")
+    problem = Problem(len(design.A), design.snr_db, design.noise_cov, design.constraint, design.effects)
+    return Job(data, as_objective(record.objective), record.seed), problem
+
+
+def baselines(
+    design: Design, x: Any, labels: Any = None, *, targets: Any = None, groups: Any = None
+) -> dict[str, Design]:
+    """The usual designs by name, at the design's energy or under its constraint.
+
+    Give the rows that the design was fitted to. With an SNR they are linear in x, and a constraint applies to the
+    design's own ψ. PCA is always there. Under a constraint that it cannot meet, its `record.buildable` is False and
+    its largest entry is the design's.
+    """
+    job, problem = origin(design, x, labels, targets, groups)
+    features = design.features if design.constraint is not None or isinstance(design.features, Linear) else LINEAR
+
+    def scaled(one: Candidate) -> Candidate:
+        """Nothing else sets the scale of a matrix that has neither an SNR nor a constraint to meet."""
+        if not problem.is_physical or one.parameters is not None:
+            return one
+        A, complete = one.A * np.abs(design.A).max() / np.abs(one.A).max(), one.complete
+        return dataclasses.replace(one, A=A, complete=complete and (lambda: scaled(complete())))
+
+    found = usual_designs(job, features, problem)
+    if problem.is_physical and design.constraint is None:
+        del found["random"]
+    return {name: decoded(job, problem, scaled(one)) for name, one in found.items()}

@@ -1,0 +1,143 @@
+"""What sites and catalogues share: A is made of a few options out of many."""
+
+import abc
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar
+
+import equinox as eqx
+import numpy as np
+import scipy
+
+from jaxmi import checks
+from jaxmi.constraints.base import AbstractConstraint, Score
+from jaxmi.errors import InputError
+
+_SHORTLIST = 6
+_PASSES = 3
+_TRIALS = 240  # Of swaps in one pass. With many measurements, the shortlists shrink to keep to it.
+
+Gains = Callable[[np.ndarray, int], np.ndarray]
+
+
+def numbers(name: str, values: Iterable[int]) -> tuple[int, ...]:
+    if not isinstance(values, Iterable) or isinstance(values, str):
+        raise InputError(f"`{name}` must be a list of numbers from 0, not {values!r}.")
+    listed = values.tolist() if hasattr(values, "tolist") else values
+    return tuple(sorted({checks.count(f"Each of {name}", one, least=0) for one in listed}))
+
+
+def priced(costs: Any, budget: float | None) -> tuple[np.ndarray | None, float | None]:
+    if (costs is None) != (budget is None):
+        raise InputError("Give `costs` and `budget` together.")
+    if costs is None:
+        return None, None
+    costs = checks.numeric("costs", costs, 1)
+    if costs.min() < 0:
+        raise InputError(f"`costs` must not be negative, but number {costs.argmin()} costs {costs.min():g}.")
+    return costs, checks.number("budget", budget)
+
+
+class AbstractChoice(AbstractConstraint):
+    """θ is the numbers of the chosen options. They are chosen greedily, then swapped while that helps."""
+
+    is_real: ClassVar[bool] = True
+    uses_gradients: ClassVar[bool] = False
+    noun: eqx.AbstractClassVar[str]
+    forbidden: eqx.AbstractVar[tuple[int, ...]]
+    required: eqx.AbstractVar[tuple[int, ...]]
+    costs: eqx.AbstractVar[np.ndarray | None]
+    budget: eqx.AbstractVar[float | None]
+
+    @property
+    @abc.abstractmethod
+    def pool(self) -> Any:
+        """Every row that A could have, as a dense or a sparse matrix."""
+
+    @property
+    def n_options(self) -> int:
+        return self.pool.shape[0]
+
+    def check_request(self, m: int) -> None:
+        n, nouns = self.n_options, f"{self.noun}s"
+        if (last := max(self.forbidden + self.required, default=0)) >= n:
+            raise ValueError(f"{type(self).__name__} names {self.noun} {last}, but the {nouns} are 0 to {n - 1}.")
+        if not len(self.required) <= m <= n - len(self.forbidden):
+            raise InputError(
+                f"`n_measurements` is {m}, but {len(self.required)} {nouns} are required and "
+                f"{n - len(self.forbidden)} are not forbidden."
+            )
+        if self.costs is not None and self.budget is not None:
+            if len(self.costs) != n:
+                raise InputError(f"`costs` must hold one cost for each of the {n} {nouns}, not {len(self.costs)}.")
+            others = np.sort(np.delete(self.costs, list(self.forbidden + self.required)))
+            cheapest = self.costs[list(self.required)].sum() + others[: m - len(self.required)].sum()
+            if cheapest > self.budget * (1 + 1e-12):
+                raise InputError(f"The cheapest {m} {nouns} cost {cheapest:g}, past the `budget` of {self.budget:g}.")
+
+    def parameters(self, directions: np.ndarray, m: int) -> np.ndarray:
+        return np.arange(m)
+
+    def matrix(self, theta: Any) -> np.ndarray:
+        rows = self.pool[np.asarray(theta)]
+        return rows.toarray() if scipy.sparse.issparse(rows) else rows
+
+    def available(self, chosen: list[int], m: int) -> np.ndarray:
+        """Which options can join these and leave enough of the budget for the rest."""
+        allowed = np.ones(self.n_options, bool)
+        allowed[[*self.forbidden, *chosen]] = False
+        if self.costs is None or self.budget is None:
+            return allowed
+        rest = np.sort(self.costs[allowed])[: m - len(chosen)]
+        least = self.costs[chosen].sum() + rest[:-1].sum() + np.maximum(self.costs, rest[-1])
+        return allowed & (least <= self.budget * (1 + 1e-12))
+
+    def greedy(self, m: int, merits: Callable[[list[int]], np.ndarray]) -> np.ndarray:
+        """The required options, and then each time the available one of most merit, given those before it."""
+        chosen = list(self.required)
+        while len(chosen) < m:
+            chosen.append(int(np.where(self.available(chosen, m), merits(chosen), -np.inf).argmax()))
+        return np.array(chosen)
+
+    def forward_selections(self, m: int, gains: Gains) -> list[np.ndarray]:
+        """Under a budget, neither the largest gain nor the best gain for its cost is reliably the better guide."""
+        prices = [1.0] if self.costs is None else [1.0, self.costs + 1e-3 * self.costs.mean() + 1e-300]
+
+        def at(price: Any) -> np.ndarray:
+            return self.greedy(m, lambda chosen: gains(np.array(chosen, int), len(chosen)) / price)
+
+        return [at(price) for price in prices]
+
+    def swapped(self, theta: np.ndarray, gains: Gains, value: Callable[[np.ndarray], float]) -> np.ndarray:
+        """Each option in turn is replaced by any of those with the most gain that raises the value."""
+        m, best = len(theta), value(theta)
+        shortlist = self.n_options if self.n_options <= 4 * _SHORTLIST else np.clip(_TRIALS // m, 1, _SHORTLIST)
+        for _ in range(_PASSES):
+            before = best
+            for place in range(len(self.required), m):
+                others = np.delete(theta, place)
+                allowed = self.available(others.tolist(), m)
+                allowed[theta[place]] = False
+                ranked = np.argsort(-gains(others, place))
+                for option in ranked[allowed[ranked]][:shortlist]:
+                    if (found := value(trial := np.insert(others, place, option))) > best:
+                        best, theta = found, trial
+            if best == before:
+                break
+        return theta
+
+    def finish(self, theta: np.ndarray, score: Score) -> np.ndarray:
+        gains = score.gains(self.pool)
+
+        def value(theta: np.ndarray) -> float:
+            return score(self.matrix(theta))
+
+        return max((self.swapped(one, gains, value) for one in self.forward_selections(len(theta), gains)), key=value)
+
+    def baselines(self, m: int, d: int, rng: np.random.Generator) -> dict[str, Any]:
+        options = np.setdiff1d(np.arange(self.n_options), self.forbidden)
+        free = m - len(self.required)
+        even = options[((np.arange(free) + 0.5) * len(options) / max(free, 1)).astype(int)]
+        return {
+            "even spacing": self.greedy(m, lambda chosen: -np.abs(np.arange(self.n_options) - even[len(chosen) - m])),
+            "random": self.greedy(m, lambda _: rng.random(self.n_options)),
+        }

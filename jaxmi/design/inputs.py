@@ -1,0 +1,39 @@
+"""The user's x, labels, targets and groups, lined up and without the rows that have no data."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxmi import checks
+from jaxmi.batches import Rows
+from jaxmi.design.schema import target_rows
+from jaxmi.errors import InputError
+from jaxmi.outliers import rows_with_data
+
+
+class Inputs(NamedTuple):
+    x: Rows
+    labels: np.ndarray | None
+    targets: Rows | None
+    groups: np.ndarray | None
+    """Numbered from 0."""
+    n_left_out: int
+
+
+def line_up(
+    x: Rows, labels: Any, targets: Any, groups: Any, no_data: Any, target_columns: tuple[str, ...] | None = None
+) -> Inputs:
+    n = checks.count("The number of rows in x", len(x))
+    wanted = None if targets is None else target_rows(targets, n, target_columns)
+    kept = rows_with_data(x, no_data) & (True if wanted is None else rows_with_data(wanted, no_data))
+    if not kept.any():
+        raise InputError("Every row holds a value of `no_data`. Drop the columns that are always missing.")
+    return Inputs(
+        x.where(kept),
+        None if labels is None else checks.label_vector(labels, n)[kept],
+        None if wanted is None else wanted.where(kept),
+        None
+        if groups is None
+        else np.unique(checks.encode_labels(groups, n, "groups")[1][kept], return_inverse=True)[1],
+        int(n - kept.sum()),
+    )

@@ -1,0 +1,21 @@
+"""How a design was made."""
+
+import equinox as eqx
+import numpy as np
+
+from jaxmi.optimization.solution import Status
+
+
+class Record(eqx.Module):
+    objective: str
+    seed: int
+    n_rows: int
+    status: Status
+    history: np.ndarray
+    """At each step, the information in nats, or the squared error as a share of the targets' variance."""
+    buildable: bool = True
+    """False for a baseline that breaks the constraint."""
+    method: str = ""
+    """The search or the baseline that gave A."""
+    notes: tuple[str, ...] = ()
+    """What was done to the rows, in plain sentences."""

@@ -1,0 +1,1 @@
+"""What happens to a measurement in a real device."""

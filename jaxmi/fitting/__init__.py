@@ -1,0 +1,1 @@
+"""From data to a design: propose, refine and choose."""

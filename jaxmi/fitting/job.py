@@ -1,0 +1,82 @@
+"""What the designs of one call share."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from jaxmi import checks
+from jaxmi.decoders.base import AbstractDecoder, Training
+from jaxmi.decoders.mixture import MixtureDecoder
+from jaxmi.device import Device
+from jaxmi.errors import InputError
+from jaxmi.features.base import AbstractFeatures
+from jaxmi.features.function import Function
+from jaxmi.features.kernel import Kernel
+from jaxmi.features.learned import Learned
+from jaxmi.features.linear import Linear
+from jaxmi.features.polynomial import Polynomial
+from jaxmi.fitting.data import Data
+from jaxmi.fitting.problem import Problem
+from jaxmi.fitting.study import Study
+from jaxmi.objectives.base import AbstractObjective, as_objective
+from jaxmi.optimization.monitor import Monitor
+
+Features = str | AbstractFeatures | Learned | Callable[[Any], Any]
+LINEAR = Linear()
+DECODERS: tuple[type[AbstractDecoder], ...] = (MixtureDecoder,)
+_BY_NAME = {"linear": LINEAR, "polynomial": Polynomial(), "kernel": Kernel(), "learned": Learned()}
+
+
+def as_features(features: Features, data: Data) -> AbstractFeatures | Learned:
+    if isinstance(features, AbstractFeatures | Learned):
+        return features
+    if isinstance(features, type) and issubclass(features, AbstractFeatures | Learned):
+        raise InputError(f"`features` must be an instance: write {features.__name__}().")
+    if callable(features):
+        return Function(features, data.frame_columns)
+    checks.one_of("features", features, _BY_NAME)
+    return _BY_NAME[features]  # type: ignore[return-value]
+
+
+def objective_for(objective: str | AbstractObjective | None, data: Data) -> AbstractObjective:
+    found = as_objective(("mse" if data.schema.classes is None else "label") if objective is None else objective)
+    if found.uses_labels and data.schema.classes is None:
+        raise InputError(f"The `objective` {found.name!r} needs `labels`.")
+    return found
+
+
+def as_decoders(decoders: Any) -> tuple[type[AbstractDecoder], ...]:
+    """The mixture comes first, since it gives whatever the others do not."""
+    if decoders is None:
+        return DECODERS
+    kinds = (
+        one
+        if isinstance(one, type) and issubclass(one, AbstractDecoder)
+        else checks.named("decoders", one, AbstractDecoder)
+        for one in checks.listed("decoders", decoders)
+    )
+    return tuple(dict.fromkeys([MixtureDecoder, *kinds]))
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    data: Data
+    objective: AbstractObjective
+    seed: int
+    monitor: Monitor = dataclasses.field(default_factory=Monitor)
+    decoders: tuple[type[AbstractDecoder], ...] = DECODERS
+
+    def study(self, features: AbstractFeatures, problem: Problem, *, all_rows: bool = False) -> Study:
+        """By default it leaves out the validation rows, so that they can judge what is made from it."""
+
+        def make() -> Study:
+            sample, (spiked, repaired) = self.data.sample, self.data.spikes
+            spikes = features(spiked) - features(repaired) if len(spiked) else None
+            sample = sample if all_rows else sample.training()
+            return Study(features, sample, self.objective, problem.is_physical, self.seed, spikes)
+
+        # The study keeps its features alive, so no other object can come to have their id.
+        return self.data.once((id(features), self.objective.name, problem.is_physical, self.seed, all_rows), make)
+
+    def training(self, device: Device, unseen: Any = None) -> Training:
+        return Training(device, self.data.sample, self.objective, self.seed, self.monitor, unseen)

@@ -1,0 +1,129 @@
+"""One judge compares every candidate, on the validation rows and through the simulator."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxmi.batches import Rows
+from jaxmi.decoders.base import Training
+from jaxmi.decoders.choosing import Decoding, Fit
+from jaxmi.decoders.whitening import Whitening
+from jaxmi.design.design import Design
+from jaxmi.design.record import Record
+from jaxmi.device import normals_from
+from jaxmi.features.base import AbstractFeatures
+from jaxmi.fitting.job import Job
+from jaxmi.fitting.problem import Problem
+from jaxmi.holdout import mean_and_error
+from jaxmi.optimization.solution import Status
+
+_SCREENED_ROWS = 2048
+_SCREENED_CASES = 1024
+_WORTH_DECODING = 0.98  # The quick decoder favours classical designs, so they must lead by more than this factor.
+_QUICK_HANDICAP = 1.25  # On rows that it suits, the quick decoder's loss is within this factor of a good one's.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Candidate:
+    method: str
+    features: AbstractFeatures
+    A: np.ndarray
+    """An energy limit scales it."""
+    parameters: Any = None
+    status: Status = Status.GIVEN
+    history: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0))
+    buildable: bool = True
+    margin: float = 0.0
+    """The standard errors by which it must beat the best so far."""
+    decoders: Sequence[Fit] | None = None
+    """In place of the job's."""
+    unseen: np.ndarray | None = None
+    """See `Training.unseen`."""
+    complete: Callable[[], "Candidate"] | None = None
+    """Makes it again from all rows, once it has won."""
+
+
+class Trial(NamedTuple):
+    candidate: Candidate
+    decoding: Decoding
+    training: Training
+
+
+class Judge:
+    """It holds the best candidate so far for one problem."""
+
+    def __init__(self, job: Job, problem: Problem):
+        self.job, self.problem = job, problem
+        self._best: Trial | None = None
+        self.latest_leads = False
+        """Whether the last candidate did better than the best before it, if only within its margin."""
+        self._screened: dict[Candidate, np.ndarray] = {}
+        sample = job.data.sample
+        self.can_compare = job.objective.is_judged and sample.n_train < len(sample.x)
+        held = np.arange(len(sample.x))[sample.held_out][:_SCREENED_CASES]
+        self._few = sample.take(np.append(np.arange(n := min(sample.n_train, _SCREENED_ROWS)), held), n)
+
+    @property
+    def best(self) -> Trial:
+        assert self._best is not None
+        return self._best
+
+    def _training(self, candidate: Candidate) -> Training:
+        return self.job.training(
+            self.problem.device(candidate.features, candidate.A, self.job.data.rows), candidate.unseen
+        )
+
+    def _lead(self, losses: np.ndarray, others: np.ndarray) -> tuple[float, float]:
+        """By how much the first losses are lower, and its standard error."""
+        n = min(len(losses), len(others))
+        truth = self.job.data.sample.validation(n)
+        return mean_and_error(others[:n] - losses[:n], truth.weights, truth.groups)
+
+    def consider(self, candidate: Candidate) -> Trial:
+        """Give it its decoders, and keep it if it is the best."""
+        training = self._training(candidate)
+        fits = candidate.decoders or [kind.fit for kind in self.job.decoders]
+        trial = Trial(candidate, Decoding(training, fits), training)
+        lead, error = (
+            (np.inf, 0) if self._best is None else self._lead(trial.decoding.losses, self.best.decoding.losses)
+        )
+        self.latest_leads = lead > 0
+        if lead > candidate.margin * error:
+            self._best = trial
+        return trial
+
+    def screen(self, candidate: Candidate) -> np.ndarray:
+        """Some validation rows' losses under a quick decoder."""
+        if candidate not in self._screened:
+            few, objective = self._few, self.job.objective
+            device = self.problem.device(candidate.features, candidate.A, Rows(few.x))
+            training = dataclasses.replace(self.job.training(device), sample=few)
+            seen = training.readings(slice(few.n_train), normals_from(training.rng(3)))[0]
+            whitening, y = Whitening.of(seen), training.cases(min(_SCREENED_CASES // len(training.truth.x), 16))
+            outputs = objective.quick_outputs(whitening(seen), few.training(), whitening(y.reshape(-1, y.shape[2])))
+            self._screened[candidate] = objective.losses(outputs.reshape(*y.shape[:2], -1), training.truth)
+        return self._screened[candidate]
+
+    def is_promising(self, candidate: Candidate) -> bool:
+        """Whether it screens well enough beside the best to be worth real decoders."""
+        best = self.best
+        # A ψ that has learned the rows cannot be screened on them.
+        quick = best.candidate.unseen is None
+        bar = _WORTH_DECODING * self.screen(best.candidate) if quick else _QUICK_HANDICAP * best.decoding.losses
+        return self._lead(self.screen(candidate), bar)[0] > 0
+
+    def design(self) -> Design:
+        """The best candidate, made from all rows."""
+        (candidate, decoding, training), job, problem = self.best, self.job, self.problem
+        if candidate.complete is None:
+            decoder = decoding.blend()
+        else:
+            again = candidate.complete()
+            candidate = dataclasses.replace(candidate, A=again.A, parameters=again.parameters)
+            decoder = decoding.blend(training := self._training(candidate))
+        facts = candidate.status, candidate.history, candidate.buildable, candidate.method, job.data.notes
+        record = Record(job.objective.name, job.seed, len(job.data.rows), *facts)
+        theta = candidate.parameters if problem.constraint is not None else None
+        return Design(training.device, decoder, job.data.schema, record, problem.snr_db, problem.constraint, theta)

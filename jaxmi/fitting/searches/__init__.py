@@ -1,0 +1,1 @@
+"""The ways of finding a design. Each yields candidates for the judge."""

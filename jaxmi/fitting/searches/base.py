@@ -1,0 +1,14 @@
+"""What a search is."""
+
+import abc
+from collections.abc import Iterator
+
+from jaxmi.fitting.judge import Candidate, Judge
+
+
+class AbstractSearch(abc.ABC):
+    """One is made for a whole sweep, and does once what does not depend on the problem."""
+
+    @abc.abstractmethod
+    def candidates(self, judge: Judge) -> Iterator[Candidate]:
+        """For `judge.problem`. Each is judged before the next is asked for, so it can build on `judge.best`."""

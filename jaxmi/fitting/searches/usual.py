@@ -1,0 +1,92 @@
+"""The usual designs: the baselines that a design must beat, and second starts for the theorems."""
+
+import dataclasses
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from jaxmi import checks
+from jaxmi.constraints.choice import AbstractChoice
+from jaxmi.features.base import AbstractFeatures
+from jaxmi.fitting.classical import Classical
+from jaxmi.fitting.job import Job
+from jaxmi.fitting.judge import Candidate, Judge
+from jaxmi.fitting.problem import Problem
+from jaxmi.fitting.searches.base import AbstractSearch
+from jaxmi.fitting.searches.theorems import Theorems
+from jaxmi.fitting.study import Study
+from jaxmi.optimization.solution import Status
+
+_ENOUGH_ROWS = 4000  # With more training rows than this, the validation rows would add little to a classical matrix.
+
+
+def _forward_selection(choice: AbstractChoice, classical: Classical, problem: Problem) -> np.ndarray:
+    """The options that greedily explain the most, by least squares."""
+    regression, cross = classical.regression(choice.pool, problem.noise_cov.diagonal()[:, None])
+    return choice.forward_selections(problem.m, regression.explained(cross))[-1]
+
+
+def usual_designs(job: Job, features: AbstractFeatures, problem: Problem) -> dict[str, Candidate]:
+    """By name. A classical matrix that the constraint cannot build is there too, marked as such."""
+    found, sample = _from_rows(job, features, problem, all_rows=False), job.data.sample
+    if sample.n_train > _ENOUGH_ROWS:
+        return found
+
+    def complete(name: str) -> Candidate:
+        return _from_rows(job, features, problem, all_rows=True).get(name, found[name])
+
+    return {name: dataclasses.replace(one, complete=partial(complete, name)) for name, one in found.items()}
+
+
+def _from_rows(job: Job, features: AbstractFeatures, problem: Problem, all_rows: bool) -> dict[str, Candidate]:
+    study = job.study(features, problem, all_rows=all_rows)
+    classical, rng = job.data.once((Classical, study), lambda: Classical(study)), checks.seeded(job.seed, 3)
+    matrices = classical.matrices(problem)
+    if problem.constraint is None:
+        matrices = {"random": rng.standard_normal((problem.m, study.width))} | matrices
+        return {name: Candidate(name, study.features, A) for name, A in matrices.items()}
+    limit = problem.constraint.bind(job.study(features, problem).prior, problem.m)
+    thetas: dict[str, Any] = limit.baselines(problem.m, study.width, rng)
+    if isinstance(limit, AbstractChoice):
+        thetas["forward selection"] = _forward_selection(limit, classical, problem)
+    for name, A in matrices.items():
+        nearest = limit.nearest(A)
+        imitations = {f"{adjective} {name}": one for adjective, one in limit.imitations(A).items()}
+        thetas |= imitations if nearest is None else {name: nearest}
+    found = {name: Candidate(name, study.features, limit.built(theta), theta) for name, theta in thetas.items()}
+    rest = {name: Candidate(name, study.features, A, buildable=False) for name, A in matrices.items()}
+    return found | {name: one for name, one in rest.items() if name not in found}
+
+
+def _single_columns(study: Study, problem: Problem) -> list[Candidate]:
+    """The columns that the regression leans on most, one in each row. A faint, narrow signal shows through them."""
+    if problem.constraint is None or problem.m > study.width:
+        return []
+    limit, space = problem.constraint.bind(study.prior, problem.m), study.space
+    axes, variances = space.predictors(study.goal.wanted)
+    reliance = variances @ np.square(axes @ space.projection) * np.square(space.loadings).sum(1)
+    A = 1.0 * (np.argsort(-reliance)[: problem.m, None] == np.arange(study.width))
+    return [Candidate("single columns", study.features, limit.built(one), one) for one in limit.imitations(A).values()]
+
+
+class Usual(AbstractSearch):
+    """The one that screens best is judged. If it does well, the theorems start again from it."""
+
+    def __init__(self, theorems: Theorems):
+        self._theorems = theorems
+
+    def candidates(self, judge: Judge) -> Iterator[Candidate]:
+        job, problem, features = judge.job, judge.problem, self._theorems.features
+        study = job.study(features, problem)
+        options = [*usual_designs(job, features, problem).values(), *_single_columns(study, problem)]
+        best = min((one for one in options if one.buildable), key=lambda one: judge.screen(one).mean())
+        if not judge.is_promising(best):
+            return
+        was_other = judge.best.candidate.features is not features
+        if was_other:
+            yield from self._theorems.candidates(judge)
+        yield dataclasses.replace(best, status=Status.SIMPLER, margin=1.0)
+        if not was_other and problem.limit.uses_gradients and judge.latest_leads:
+            yield self._theorems.polished(judge, best)

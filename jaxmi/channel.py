@@ -41,9 +41,7 @@ def noise_matrix(noise_cov: Any, size: int) -> Any:
     noise = checks.numeric("noise_cov", noise_cov)
     xp = checks.namespace(noise)
     if noise.shape not in ((), (size,), (size, size)):
-        raise InputError(
-            f"`noise_cov` must be a scalar, a vector of {size} or a {size} x {size} matrix, not of shape {noise.shape}."
-        )
+        raise InputError(f"`noise_cov` must be a scalar, a vector of {size} or {size} x {size}, not {noise.shape}.")
     is_diagonal = noise.ndim < 2
     if is_diagonal:
         noise = xp.eye(size) * noise

@@ -49,9 +49,7 @@ def _checked(
     check_prior(prior, label)
     A = checks.numeric("A", A, 2)
     if A.shape[1] != prior.dimension:
-        raise InputError(
-            f"`A` must be m x {prior.dimension}, a column for each of the prior's, but has shape {A.shape}."
-        )
+        raise InputError(f"`A` must be m x {prior.dimension}, a column for each of the prior's, not {A.shape}.")
     complex_output = np.iscomplexobj(A) or np.iscomplexobj(y)
     placed = devices.is_placed(A, y, key, prior) or checks.is_traced(noise_cov)
     return A, Channel(
@@ -59,11 +57,11 @@ def _checked(
     )
 
 
-def _is_label(about: str, key: PRNGKeyArray, n_samples: int) -> bool:
+def _for_draws(A: Any, prior: AbstractPrior, noise_cov: Any, key: Any, about: str, n: int) -> tuple[Any, Channel, bool]:
     checks.one_of("about", about, ("signal", "label"))
     checks.random_key(key)
-    checks.count("n_samples", n_samples, most=MOST_SAMPLES)
-    return about == "label"
+    checks.count("n_samples", n, most=MOST_SAMPLES)
+    return *_checked(A, prior, noise_cov, about == "label", key=key), about == "label"
 
 
 @partial(devices.compiled, static=("label", "n"))
@@ -103,8 +101,7 @@ def mutual_information(
     n_samples: int = N_SAMPLES,
 ) -> Estimate:
     """I(X;Y) or I(C;Y) in nats, with its standard error. Differentiating `.value` gives the analytic gradient."""
-    label = _is_label(about, key, n_samples)
-    A, channel = _checked(A, prior, noise_cov, label, key=key)
+    A, channel, label = _for_draws(A, prior, noise_cov, key, about, n_samples)
     nats = partial(white_information, channel.whiten(A), prior.model, key, channel=channel)
     estimate = nats(label, n_samples)
     warn_if_saturated(estimate, prior, partial(nats, False, _ROUGH_DRAWS) if label else None)
@@ -112,24 +109,18 @@ def mutual_information(
 
 
 def value_and_gradient(
-    A: Inexact[Array, "m d"], model: Model, channel: Channel, key: PRNGKeyArray, label: bool, n: int
+    A: Array, model: Model, channel: Channel, key: PRNGKeyArray, label: bool, n: int, analytic: bool = True
 ) -> tuple[Float[Array, ""], Inexact[Array, "m d"]]:
-    """The information, and its analytic gradient pulled back to A in the convention of `jax.grad`."""
+    """The information, and its gradient in the convention of `jax.grad`."""
+    nats = theorems.draws_of_information if analytic else theorems.direct_information
     return jax.value_and_grad(
-        lambda A: theorems.draws_of_information(
-            channel.likelihood(model.measure(channel.whiten(A))), key, label, n
-        ).mean()
+        lambda A: nats(channel.likelihood(model.measure(channel.whiten(A))), key, label, n).mean()
     )(A)
 
 
 @partial(devices.compiled, static=("label", "n", "analytic"))
 def _gradient(A: Array, model: Model, channel: Channel, key: Array, label: bool, n: int, analytic: bool) -> Array:
-    if channel.is_complex:
-        A = A + 0j
-    estimator = theorems.draws_of_information if analytic else theorems.direct_information
-    gradient = jax.grad(
-        lambda A: estimator(channel.likelihood(model.measure(channel.whiten(A))), key, label, n).mean()
-    )(A)
+    gradient = value_and_gradient(A + 0j if channel.is_complex else A, model, channel, key, label, n, analytic)[1]
     return gradient.conj() / 2 if channel.is_complex else gradient
 
 
@@ -148,9 +139,8 @@ def mi_gradient(
     "autodiff" differentiates a direct estimate of the information and uses neither theorem. For a complex problem
     the result is ∂I/∂conj(A), which is half of ∂I/∂Re A + i ∂I/∂Im A.
     """
-    label = _is_label(about, key, n_samples)
     checks.one_of("method", method, ("analytic", "autodiff"))
-    A, channel = _checked(A, prior, noise_cov, label, key=key)
+    A, channel, label = _for_draws(A, prior, noise_cov, key, about, n_samples)
     return _gradient(A, prior.model, channel, key, label, n_samples, method == "analytic")
 
 
@@ -173,44 +163,37 @@ def mmse_matrix(
     n_samples: int = N_SAMPLES,
 ) -> Inexact[Array, "d d"]:
     """E[Cov(ψ | Y)] for the signal, or E[δ δᵀ] with δ = E[ψ | Y, C] − E[ψ | Y] for the label."""
-    label = _is_label(about, key, n_samples)
-    A, channel = _checked(A, prior, noise_cov, label, key=key)
+    A, channel, label = _for_draws(A, prior, noise_cov, key, about, n_samples)
     return _mmse(channel.whiten(A), prior.model, key, label, n_samples, channel)
 
 
-def _observe(y: Any, A: Any, prior: AbstractPrior, noise_cov: Any, label: bool) -> tuple[Any, Any, Channel, Any]:
-    """y less as much of its mean as its own precision holds, the rest of that mean, the channel, and the white A."""
+@partial(devices.compiled, static=("label",))
+def _posterior(y: Array, mean: Array, channel: Channel, white: Array, model: Model, centre: Any, label: bool) -> Array:
+    received, values, y = channel.likelihood(model.measure(white)), model.values, channel.receive(y - mean)
+    if label:
+        return jnp.minimum(moments.class_probabilities(received, y), 1)
+    estimate = moments.conditional_mean(received, values.means, received.slopes(values), y) + centre
+    return complex_vectors(estimate) if channel.complex_input else estimate
+
+
+def _decode(y: Any, A: Any, prior: AbstractPrior, noise_cov: Any, label: bool) -> Array:
+    """Known measurements lose as much of their mean as their own precision holds, before they are rounded."""
     y = checks.numeric("y", y, 2, widen=False)
     A, channel = _checked(A, prior, noise_cov, label, y=y)
     if y.shape[1] != len(A):
         raise InputError(f"`y` must have a column for each of `A`'s {len(A)} rows, but has shape {y.shape}.")
     mean = matmul(A, complex_vectors(prior.centre) if prior.is_complex else prior.centre)
-    single = np.complex64 if np.iscomplexobj(mean) else np.float32
-    coarse = mean.astype(checks.namespace(mean).result_type(y, single))
-    return y - coarse, mean - coarse, channel, channel.whiten(A)
-
-
-@devices.compiled
-def _posterior_mean(y: Array, offset: Array, channel: Channel, white: Array, model: Model, centre: Array) -> Array:
-    received, values = channel.likelihood(model.measure(white)), model.values
-    mean = moments.conditional_mean(received, values.means, received.slopes(values), channel.receive(y - offset))
-    return complex_vectors(mean + centre) if channel.complex_input else mean + centre
+    coarse = mean.astype(checks.namespace(mean).result_type(y, np.complex64 if np.iscomplexobj(mean) else np.float32))
+    return _posterior(y - coarse, mean - coarse, channel, channel.whiten(A), prior.model, prior.target_centre, label)
 
 
 def posterior_mean(y: ArrayLike, A: ArrayLike, prior: AbstractPrior, noise_cov: ArrayLike) -> Inexact[Array, "rows d"]:
     """E[ψ | Y = y] for each row of y."""
-    return _posterior_mean(*_observe(y, A, prior, noise_cov, False), prior.model, prior.target_centre)
-
-
-@devices.compiled
-def _class_posterior(y: Array, offset: Array, channel: Channel, white: Array, model: Model) -> Array:
-    return jnp.minimum(
-        moments.class_probabilities(channel.likelihood(model.measure(white)), channel.receive(y - offset)), 1
-    )
+    return _decode(y, A, prior, noise_cov, False)
 
 
 def class_posterior(
     y: ArrayLike, A: ArrayLike, prior: AbstractPrior, noise_cov: ArrayLike
 ) -> Float[Array, "rows classes"]:
     """P(C | Y = y) for each row of y. The columns follow `prior.classes`."""
-    return _class_posterior(*_observe(y, A, prior, noise_cov, True), prior.model)
+    return _decode(y, A, prior, noise_cov, True)

@@ -14,7 +14,7 @@ _MANTISSA_BITS = 23
 
 def _from_bits(x: Array) -> Array:
     """2ⁿ is written into the exponent bits and 2ᶠ is a polynomial. The relative error is under 3e-7."""
-    x = jnp.clip(x, -_EXPONENT_BIAS, _LARGEST)
+    x = jnp.maximum(x, -_EXPONENT_BIAS)
     n = jnp.round(x)
     f, c = x - n, _MINIMAX
     fraction = (c[0] + c[1] * f) + f * f * ((c[2] + c[3] * f) + f * f * (c[4] + c[5] * f))
@@ -23,14 +23,11 @@ def _from_bits(x: Array) -> Array:
     return fraction * jax.lax.bitcast_convert_type(biased << _MANTISSA_BITS, jnp.float32)
 
 
-def _native(x: Array) -> Array:
-    return jnp.exp2(jnp.minimum(x, _LARGEST))
-
-
 @jax.custom_jvp
 def exp2(x: Array) -> Array:
     """2ˣ to the precision of x, and finite however large x is. On a CPU it takes about half the time of XLA's own."""
-    return jax.lax.platform_dependent(x, cpu=_from_bits, default=_native) if x.dtype == jnp.float32 else _native(x)
+    on_cpu = _from_bits if x.dtype == jnp.float32 else jnp.exp2
+    return jax.lax.platform_dependent(jnp.minimum(x, _LARGEST), cpu=on_cpu, default=jnp.exp2)
 
 
 exp2.defjvps(lambda change, power, _: change * power / LOG2_E)

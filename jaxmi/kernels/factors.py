@@ -1,9 +1,8 @@
 """Each Gaussian component's measurement covariance, factored without ever being formed, and its density."""
 
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,7 +13,7 @@ from jaxmi.kernels.tiles import einsum, matmul
 _SHORT_SUM = 32  # Up to this many terms, a sum that is written out fuses with its neighbours. A reduction does not.
 
 
-class Gaussians(eqx.Module):
+class Gaussians(NamedTuple):
     """Each component's measurement covariance K = GᵀG + I, factored, where G is its root."""
 
     factor: Float[Array, "blocks m m"]
@@ -68,14 +67,10 @@ def _factorise_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Gauss
     )
 
 
-@jax.custom_jvp
 def squared_norms(vectors: Float[Array, "blocks m ..."]) -> Float[Array, "blocks ..."]:
     if vectors.shape[1] <= _SHORT_SUM:
         return reduce(jnp.add, map(jnp.square, jnp.unstack(vectors, axis=1)))
     return jnp.square(vectors).sum(1)
-
-
-squared_norms.defjvps(lambda change, _, vectors: (2 * vectors * change).sum(1))
 
 
 # The same product, with the tangent of y taken block by block. Otherwise XLA transposes the result's cotangent.

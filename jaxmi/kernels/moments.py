@@ -32,13 +32,11 @@ def class_probabilities(received: Received, y: Float[Array, "n m"]) -> Float[Arr
 
 def _unexplained_roots(received: Received, values: Components, slopes: Array | None) -> Array:
     """Rows whose Gram matrix is Σ π_k Cov(value | y, k), in Joseph's form, which has no cancellation."""
-    gaussians, p = received.gaussians, values.means.shape[2]
-    if gaussians is None or values.roots is None or slopes is None:
-        return jnp.zeros((1, p), values.means.dtype)
-    rank = values.roots.shape[1]
-    explained = matmul(jnp.concatenate([gaussians.loadings, gaussians.whitener], axis=1), slopes)
-    roots = explained - jnp.pad(values.roots, ((0, 0), (0, explained.shape[1] - rank), (0, 0)))
-    return (jnp.sqrt(values.weights)[..., None] * roots).reshape(-1, p)
+    if received.gaussians is None or values.roots is None:
+        return jnp.zeros_like(values.means[0, :1])
+    explained = matmul(jnp.concatenate([received.gaussians.loadings, received.gaussians.whitener], axis=1), slopes)
+    roots = explained - jnp.pad(values.roots, ((0, 0), (0, explained.shape[1] - values.roots.shape[1]), (0, 0)))
+    return (jnp.sqrt(values.weights)[..., None] * roots).reshape(-1, roots.shape[2])
 
 
 def squared_errors(

@@ -116,8 +116,7 @@ def in_chunks(likelihood: AbstractLikelihood, question: Question) -> Chunks:
     ones, is_flat = jnp.ones((blocks, size, 1)), not groups and not components.is_sharded
     keys = jnp.concatenate([features[..., : m + 1], ones], axis=2)
     parts = ones, None if boost is None else boost[..., None], features if residuals else values
-    columns = jnp.concatenate([part for part in parts if part is not None], axis=2)
-    rows = keys, columns, components.weights[..., None]
+    rows = keys, jnp.concatenate([part for part in parts if part is not None], axis=2), components.weights[..., None]
     keys, columns, weights = (array.reshape(-1, 1 if is_flat else size, array.shape[2]) for array in rows)
     n_chunks = min(-(-blocks * size // tiling().samples), len(keys))
     group = groups.block_class if groups else jnp.zeros(len(keys), int)

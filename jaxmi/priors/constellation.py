@@ -24,9 +24,7 @@ def constellation(name: str, n_streams: int = 1) -> Samples:
     order = int(match[1] or match[3] or 0) if match and not (match[1] and match[3]) else 0
     side = round(order**0.5)
     if not match or order < 2 or (match[2] == "qam" and side**2 != order):
-        raise InputError(
-            f"`name` must be 'bpsk', 'qpsk', a PSK like '8psk' or a square QAM like '16qam', not {name!r}."
-        )
+        raise InputError(f"`name` must be 'bpsk', 'qpsk', PSK like '8psk' or square QAM like '16qam', not {name!r}.")
     if n_streams * np.log2(order) > np.log2(MOST_VECTORS):
         raise InputError(
             f"{n_streams} streams of {name} make {order}^{n_streams} vectors, past the limit of {MOST_VECTORS:,}. "

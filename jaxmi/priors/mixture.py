@@ -39,7 +39,7 @@ def covariance_roots(covariances: Any) -> Any:
     negative = (values[:, 0] < -_ROUNDING * values[:, -1]) | (variances.min(1) < 0)
     if negative.any():
         raise InputError(f"`covariances`[{negative.argmax()}] is not positive semi-definite.")
-    return np.sqrt(values.clip(0))[:, :, None] * vectors.mT * scales[:, None, :]
+    return np.sqrt(values.clip(0))[:, :, None] * vectors.mT * (scales * (variances > 0))[:, None, :]
 
 
 class GaussianMixture(AbstractPrior):

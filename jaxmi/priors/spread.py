@@ -1,5 +1,6 @@
 """A prior's first two moments in float64, in factored form. They guide starting points and discrete searches."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from jaxmi.batches import slices
 from jaxmi.kernels.devices import to_host
 from jaxmi.priors.base import Model
+from jaxmi.priors.mixture import covariance_roots
 
 
 class Spread(NamedTuple):
@@ -33,13 +35,12 @@ def spread(model: Model, code: int | None = None) -> Spread:
     means, parts = to_host(latent.means)[blocks].reshape(-1, width), list(slices(len(weights), width))
     mean = sum((weights[part] @ means[part] for part in parts), np.zeros(width))
     pieces = ((means[part] - mean) * weights[part, None] ** 0.5 for part in parts)
-    if latent.roots is not None:
-        roots = np.asarray(latent.roots)[blocks] * weights[:, None, None] ** 0.5
-        pieces = (piece for piece in [*pieces, roots.reshape(-1, width)])
-    if latent.roots is None and len(weights) <= width:
+    roots = [] if latent.roots is None else [np.asarray(latent.roots)[blocks] * weights[:, None, None] ** 0.5]
+    if not roots and len(weights) <= width:
         root = np.concatenate(list(pieces))
     else:
-        root = _square_root(sum((piece.T @ piece for piece in pieces), np.zeros((width, width))))
+        rows = (piece.reshape(-1, width) for piece in chain(pieces, roots))
+        root = covariance_roots(sum((piece.T @ piece for piece in rows), np.zeros((1, width, width))))[0]
 
     def view(matrix: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
         return rows if matrix is None else rows @ np.asarray(matrix, float).T
@@ -47,10 +48,3 @@ def spread(model: Model, code: int | None = None) -> Spread:
     signal = view(model.signal, root)
     residual = np.zeros(signal.shape[1]) if model.residual is None else np.asarray(model.residual, float) ** 2
     return Spread(total, view(model.signal, mean), signal, view(model.target, root), residual)
-
-
-def _square_root(covariance: np.ndarray) -> np.ndarray:
-    scales = np.sqrt(covariance.diagonal())
-    safe = np.where(scales > 0, scales, 1)
-    values, vectors = np.linalg.eigh(covariance / np.outer(safe, safe))
-    return (vectors * np.sqrt(values.clip(0))).T * scales

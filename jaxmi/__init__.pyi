@@ -19,6 +19,12 @@ from .design.evaluation import Evaluation as Evaluation
 from .device import Device as Device
 from .effects.base import AbstractEffect as AbstractEffect
 from .effects.base import Stage as Stage
+from .effects.exposure import SharedExposure as SharedExposure
+from .effects.gain import Gain as Gain
+from .effects.light import Light as Light
+from .effects.quantiser import Quantiser as Quantiser
+from .effects.shot import Shot as Shot
+from .effects.source import SourceNoise as SourceNoise
 from .effects.tolerance import Tolerance as Tolerance
 from .features.base import AbstractFeatures as AbstractFeatures
 from .features.base import Recipe as Recipe

@@ -1,56 +1,17 @@
 """The device: what is measured, and everything that happens to the measurement."""
 
 import dataclasses
-from collections.abc import Callable, Iterable
-from typing import Any
 
 import equinox as eqx
 import numpy as np
 
-from jaxmi import checks
-from jaxmi.batches import Rows, padded
-from jaxmi.effects.base import AbstractEffect, Signal, Stage, simulate
+from jaxmi.batches import Rows
+from jaxmi.effects.base import AbstractEffect, Signal, Stage
 from jaxmi.effects.gaussian import GaussianNoise
-from jaxmi.errors import InputError
+from jaxmi.effects.simulation import Normals, apply, in_order, normals_from
 from jaxmi.features.base import AbstractFeatures
 
 _WORKING_WIDTH = 1024  # A batch is then one of the blocks that a network is compiled for.
-_BLOCKS = (512, 4096)  # The simulator is compiled for these numbers of rows alone.
-
-Normals = Callable[[AbstractEffect, tuple[int, ...]], np.ndarray]
-"""Gives an effect its standard normal numbers, of shape k × rows × width."""
-
-_compiled = eqx.filter_jit(simulate)
-
-
-def normals_from(rng: np.random.Generator, sign: float = 1.0) -> Normals:
-    """Each stage has a stream of its own, so that devices with different effects still meet the same noise."""
-    seed = int(rng.integers(2**63))
-    streams = {stage: np.random.default_rng([seed, stage]) for stage in Stage}
-    return lambda effect, shape: sign * streams[effect.stage].standard_normal(shape)
-
-
-def in_order(effects: Iterable[AbstractEffect] | AbstractEffect | None) -> tuple[AbstractEffect, ...]:
-    listed = tuple(effects) if isinstance(effects, Iterable) else () if effects is None else (effects,)
-    if strays := [one for one in listed if not isinstance(one, AbstractEffect)]:
-        raise InputError(f"`effects` must list effect objects, such as jaxmi.Shot(), not {strays[0]!r}.")
-    return tuple(sorted(listed, key=lambda effect: effect.stage))
-
-
-def apply(effects: tuple[AbstractEffect, ...], values: np.ndarray, normals: Normals, signal: Any = None) -> np.ndarray:
-    """The simulator on the host, in double precision."""
-    draws = [normals(one, (one.normals_per_value, *values.shape)) for one in effects]
-    if all(isinstance(one, GaussianNoise) for one in effects):  # It is linear, and needs no compiling.
-        return np.asarray(simulate(effects, values, draws))
-    size = _BLOCKS[len(values) > 2 * _BLOCKS[0] and values.shape[1] <= _BLOCKS[0]]
-
-    def block(part: slice) -> np.ndarray:
-        own = signal and signal._replace(psi=padded(signal.psi[part], size))
-        some = [padded(one[:, part].swapaxes(0, 1), size).swapaxes(0, 1) for one in draws]
-        return np.asarray(_compiled(effects, padded(values[part], size), some, own))
-
-    with checks.double_precision():
-        return np.concatenate([block(slice(at, at + size)) for at in range(0, len(values), size)])[: len(values)]
 
 
 class Device(eqx.Module):
@@ -111,6 +72,28 @@ class Device(eqx.Module):
         for part, x in rows.batches(max(self.width, copies * each)):
             result[:, part] = self.simulate(x, normals, copies).reshape(copies, -1, m)
         return result
+
+    def lit(self, psi: np.ndarray) -> tuple[np.ndarray, Signal]:
+        """The readings at their light level but without noise, and what they were made from."""
+        psi, lights = psi - self.centre, tuple(one for one in self.effects if one.stage == Stage.LIGHT)
+        brightness = apply(lights, np.ones((len(psi), len(self.A))), normals_from(np.random.default_rng(0)))
+        return psi @ self.A.T * brightness, Signal(self.A, psi, brightness)
+
+    def check(self, psi: np.ndarray) -> None:
+        """Raise ValueError if an effect cannot apply to these rows."""
+        plain = (psi - self.centre) @ self.A.T, Signal(self.A, psi - self.centre)
+        for effect in self.effects:
+            effect.check(*(self.lit(psi) if effect.stage > Stage.LIGHT else plain))
+
+    def prepared(self, psi: np.ndarray) -> "Device":
+        """The device with the settings that its effects leave open chosen for these rows."""
+        effects = list(self.effects)
+        for i, effect in enumerate(effects):
+            if effect.is_open:
+                noise_cov = self.noise_cov * (effect.stage > Stage.ELECTRONICS)
+                before = dataclasses.replace(self, effects=tuple(effects[:i]), noise_cov=noise_cov)
+                effects[i] = effect.prepare(before.read(psi, normals_from(np.random.default_rng(0))))
+        return dataclasses.replace(self, effects=tuple(effects))
 
     def with_energy(self, rows: Rows, energy: float, *, centred: bool) -> "Device":
         """The device that spends exactly this mean energy on all the rows, after removing their mean if asked."""

@@ -32,7 +32,7 @@ from jaxmi import checks
 from jaxmi.batches import Rows
 from jaxmi.constraints.base import AbstractConstraint
 from jaxmi.design.design import Design
-from jaxmi.device import Normals
+from jaxmi.effects.simulation import Normals
 from jaxmi.fitting.fit import fit
 from jaxmi.fitting.given import fit_decoder
 from jaxmi.fitting.job import Features
@@ -78,6 +78,7 @@ class _AbstractEstimator(BaseEstimator):
         features: Features | None = None,
         constraint: AbstractConstraint | None = None,
         objective: str | None = None,
+        effects: Any = (),
         no_data: Any = None,
         random_state: RandomState = 0,
     ):
@@ -87,6 +88,7 @@ class _AbstractEstimator(BaseEstimator):
         self.features = features
         self.constraint = constraint
         self.objective = objective
+        self.effects = effects
         self.no_data = no_data
         self.random_state = random_state
 
@@ -99,6 +101,7 @@ class _AbstractEstimator(BaseEstimator):
             labels,
             targets=targets,
             groups=groups,
+            effects=self.effects,
             no_data=self.no_data,
             n_measurements=self.n_measurements,
             snr_db=DEFAULT_SNR_DB if self.snr_db is None and self.constraint is None else self.snr_db,
@@ -218,6 +221,7 @@ class MeasurementTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         features: Features | None = None,
         constraint: AbstractConstraint | None = None,
         objective: str | None = None,
+        effects: Any = (),
         no_data: Any = None,
         noisy: bool = False,
         y_as: str = "auto",
@@ -230,6 +234,7 @@ class MeasurementTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             features=features,
             constraint=constraint,
             objective=objective,
+            effects=effects,
             no_data=no_data,
             random_state=random_state,
         )

@@ -13,6 +13,7 @@ from jaxmi.fitting.job import LINEAR, Job
 from jaxmi.fitting.judge import Candidate
 from jaxmi.fitting.problem import Problem
 from jaxmi.fitting.searches.usual import usual_designs
+from jaxmi.fitting.steering import is_possible
 from jaxmi.objectives.base import as_objective
 
 
@@ -28,8 +29,10 @@ def origin(design: Design, x: Any, labels: Any, targets: Any, groups: Any) -> tu
     ours, theirs = ((one.n_columns, one.classes is None, one.target_columns is None) for one in (schema, data.schema))
     if ours != theirs:
         raise ValueError("Give the same x, labels and targets that the design was fitted to.")
-    problem = Problem(len(design.A), design.snr_db, design.noise_cov, design.constraint, design.effects)
-    return Job(data, as_objective(record.objective), record.seed), problem
+    problem = Problem(
+        len(design.A), design.snr_db, design.noise_cov, design.constraint, record.effects or design.effects
+    )
+    return Job(data, as_objective(record.objective), record.seed, source=problem.source), problem
 
 
 def baselines(
@@ -38,8 +41,8 @@ def baselines(
     """The usual designs by name, at the design's energy or under its constraint.
 
     Give the rows that the design was fitted to. With an SNR they are linear in x, and a constraint applies to the
-    design's own ψ. PCA is always there. Under a constraint that it cannot meet, its `record.buildable` is False and
-    its largest entry is the design's.
+    design's own ψ. Where PCA cannot meet it, its `record.buildable` is False and
+    its largest entry is the design's. One that the effects rule out, as shot noise does a signed PCA, is left out.
     """
     job, problem = origin(design, x, labels, targets, groups)
     features = design.features if design.constraint is not None or isinstance(design.features, Linear) else LINEAR
@@ -54,4 +57,8 @@ def baselines(
     found = usual_designs(job, features, problem)
     if problem.is_physical and design.constraint is None:
         del found["random"]
-    return {name: decoded(job, problem, scaled(one)) for name, one in found.items()}
+    return {
+        name: decoded(job, problem, scaled(one))
+        for name, one in found.items()
+        if is_possible(job, problem, scaled(one))
+    }

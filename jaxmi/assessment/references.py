@@ -9,7 +9,12 @@ from jaxmi import checks, limits
 from jaxmi.assessment.baselines import origin
 from jaxmi.channel import Channel
 from jaxmi.constraints.output_power import OutputPower
+from jaxmi.decoders.whitening import inverse_root
 from jaxmi.design.design import Design
+from jaxmi.effects.base import Stage
+from jaxmi.effects.exposure import SharedExposure
+from jaxmi.effects.light import Light
+from jaxmi.effects.quantiser import Quantiser
 from jaxmi.objectives.signal import Signal
 from jaxmi.optimization.monitor import Monitor
 from jaxmi.optimization.search import Search
@@ -18,13 +23,17 @@ from jaxmi.priors.samples import Samples
 from jaxmi.subspace import principal
 
 _DRAWS = 2**16
+_ROWS = 2**14
 
 
 @dataclasses.dataclass(frozen=True)
 class Limits:
-    """For the design's m and noise, and for the energy of its measurements about their mean."""
+    """For the design's m and noise, and for the energy of its measurements about their mean.
 
-    capacity: float
+    A limit is None where it does not apply, as under effects for which it would be no bound.
+    """
+
+    capacity: float | None
     """A bound on the information, in nats."""
     fano_accuracy: float | None
     """A bound on the accuracy, for the training rows' class sizes."""
@@ -57,10 +66,21 @@ def known_class_accuracy(class_weights: Any, n_measurements: int, snr_db: float,
 
 def design_limits(design: Design, x: Any, labels: Any = None, *, targets: Any = None, groups: Any = None) -> Limits:
     """The bounds and references for a design, given the rows that it was fitted to."""
-    job, problem = origin(design, x, labels, targets, groups)
+    job = origin(design, x, labels, targets, groups)[0]
     sample, m, snr_db, weights = job.data.sample, len(design.A), design.snr_db, job.data.schema.class_weights
-    if snr_db is None:
-        snr_db = 10 * np.log10(problem.channel.receive(design.encode(sample.x)).var(0).mean() + 1e-30)
+    device, x = design.device, sample.x[:_ROWS]
+    # A known light level only scales the energy, and a converter only loses what the Gaussian noise has left. Any
+    # other effect depends on the signal or adds energy, and could carry information past this capacity.
+    harmless = all(one.stage >= Stage.CONVERSION or isinstance(one, Light | SharedExposure) for one in device.effects)
+    if not harmless or not device.noise_cov.any():
+        return Limits(None, None, None, None)
+    if snr_db is None or device.effects:
+        white = device.lit(device.features(x))[0] @ inverse_root(device.noise_cov)
+        snr_db = 10 * np.log10(white.var(0).mean() + 1e-30)
+    if device.effects:
+        bits = min((one.bits for one in device.effects if isinstance(one, Quantiser)), default=np.inf)
+        capacity = min(limits.capacity(m, snr_db), m * bits * np.log(2))
+        return Limits(capacity, None if weights is None else limits.fano_ceiling(capacity, weights), None, None)
     capacity, fano, known, pca = limits.capacity(m, snr_db), None, None, None
     if weights is not None:
         fano, known = limits.fano_ceiling(capacity, weights), known_class_accuracy(weights, m, snr_db, seed=job.seed)

@@ -11,7 +11,8 @@ import equinox as eqx
 import numpy as np
 
 from jaxmi.batches import Rows, Sample, slices
-from jaxmi.device import Device, Normals, normals_from
+from jaxmi.device import Device
+from jaxmi.effects.simulation import Normals, normals_from
 from jaxmi.objectives.base import AbstractObjective
 from jaxmi.optimization.monitor import Monitor
 

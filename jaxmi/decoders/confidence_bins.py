@@ -12,8 +12,8 @@ import scipy
 
 from jaxmi.batches import FEWEST_ROWS_IN_A_MEAN, Sample, slices
 from jaxmi.decoders.base import Training
-from jaxmi.decoders.mixture import MixtureDecoder
-from jaxmi.decoders.whitening import Whitening, inverse_root
+from jaxmi.decoders.mixture import MixtureDecoder, kernel_whitening
+from jaxmi.effects.simulation import normals_from
 from jaxmi.features.class_probabilities import ClassProbabilities
 from jaxmi.kernels.components import Components
 from jaxmi.priors.base import DerivedPrior, Model
@@ -25,6 +25,7 @@ _STRAY_ROWS = 100  # A bin of this many rows has shown half of the errors that i
 _MOST_HELD_OUT_WEIGHT = 10
 _IMAGINED_SHARE = 0.02
 _BINS_PER_CLASS = 16
+_SIMULATED_ROWS = 2**15
 _MOST_ENTRIES = 2**24
 
 
@@ -79,9 +80,14 @@ class ConfidenceBins:
     def fit(self, training: Training) -> list[Callable[[int], MixtureDecoder]]:
         """A Gaussian for each bin, in place of `MixtureDecoder.fit`. It reconstructs through the class means."""
         device = training.device
-        z = (self._psi - device.centre) @ device.A.T
-        whitening = Whitening(z.mean(0), inverse_root(device.noise_cov))
-        found = moments(whitening(z), self._top, self._shares, self._counts)
+        copies = -(-_SIMULATED_ROWS // len(self._psi)) if device.effects else 1
+        y = (
+            device.read(self._psi, normals_from(training.rng(2)), copies)
+            if device.effects
+            else (self._psi - device.centre) @ device.A.T
+        )
+        whitening = kernel_whitening(device, self._psi[:: -(-len(self._psi) // 512)], y.mean(0))
+        found = moments(whitening(y), np.tile(self._top, copies), np.tile(self._shares, (copies, 1)), self._counts)
         classes, centre = self._joint / self._sizes, self._class_targets.mean(0)
         # Add (1 − p_top)² Cov(columns of A), so that errors towards classes that these rows did not show stay possible.
         doubt = np.square(1 - self._means.max(1)) * _STRAY_ROWS / (_STRAY_ROWS + self._sizes[:, 0])

@@ -11,6 +11,9 @@ from jaxtyping import Array, Float
 from jaxmi.batches import FEWEST_ROWS_IN_A_MEAN, in_buckets
 from jaxmi.decoders.base import AbstractDecoder, Training
 from jaxmi.decoders.whitening import Whitening, inverse_root
+from jaxmi.device import Device
+from jaxmi.effects.base import Stage
+from jaxmi.effects.simulation import apply, normals_from
 from jaxmi.kernels.components import Components, Received
 from jaxmi.kernels.moments import conditional_mean
 from jaxmi.priors.em import cluster
@@ -20,7 +23,8 @@ _MOST_RUNS = 3
 _MOST_COMPONENTS = 540
 _MOST_SLOPES = 2**24
 _ROWS_PER_MEASUREMENT = 40  # A class with fewer cannot be sure of a covariance of its own.
-_SIMULATED_ROWS = 2**15
+_SIMULATED_ROWS = 2**14
+_ROWS_FOR_NOISE = 512
 _KERNEL_NOISE = 0.1  # Simulated readings hold their noise, so the kernel's own is only this share of its deviation.
 
 
@@ -75,7 +79,7 @@ class MixtureDecoder(AbstractDecoder):
 
     @classmethod
     def fit(cls, training: Training) -> Sequence[Callable[[int], Self]]:
-        sample, (whitening, z) = training.sample, white_readings(training)
+        sample, (whitening, z) = training.sample, _white_readings(training)
         (copies, n, m), n_classes = z.shape, sample.n_classes
         most = min(_MOST_COMPONENTS, _MOST_SLOPES // (m * (m + sample.targets.shape[1])))
         each = component_counts(sample.codes, 10 if n_classes > 1 else 24, most)
@@ -112,16 +116,25 @@ class MixtureDecoder(AbstractDecoder):
         return [partial(build, setting) for setting in _USUAL + (_POOLED if few else ())]
 
 
-def white_readings(training: Training) -> tuple[Whitening, Float[np.ndarray, "copies rows m"]]:
-    """Readings that lack only the kernel's N(0, I). Gaussian noise is exact that way, and any other is simulated."""
-    if not training.device.effects:
-        whitening = Whitening(training.clean.mean(0), inverse_root(training.device.noise_cov))
-        return whitening, whitening(training.clean)[None]
-    pairs = int(np.clip(_SIMULATED_ROWS // (2 * len(training.sample.x)), 1, 4))
-    y = training.mirrored(slice(None), pairs, training.rng(2))
-    flat, noise = y.reshape(-1, y.shape[2]), ((y[:pairs] - y[pairs:]) / 2).reshape(-1, y.shape[2])
-    floor = np.diag(1e-8 * flat.var(0))
-    whitening = Whitening(flat.mean(0), inverse_root(noise.T @ noise / len(noise) + floor) / _KERNEL_NOISE)
+def kernel_whitening(device: Device, psi: np.ndarray, centre: np.ndarray) -> Whitening:
+    """The kernel's N(0, I) is the Gaussian noise. With effects, all noise is simulated, and the kernel's is small."""
+    if not device.effects:
+        return Whitening(centre, inverse_root(device.noise_cov))
+    readings, signal = device.lit(psi)
+    detection = tuple(one for one in device.detector if one.stage > Stage.LIGHT)
+    wanted = (
+        signal._replace(brightness=signal.brightness.mean()) if any(one.needs_signal for one in detection) else None
+    )
+    noise = apply(detection, readings, normals_from(np.random.default_rng(0)), wanted) - readings
+    variances = np.minimum(noise.var(0), noise.var(0).mean()) + 1e-6 * readings.var(0)
+    return Whitening(centre, inverse_root(np.diag(variances)) / _KERNEL_NOISE)
+
+
+def _white_readings(training: Training) -> tuple[Whitening, Float[np.ndarray, "copies rows m"]]:
+    device, x = training.device, training.sample.x
+    pairs = int(np.clip(_SIMULATED_ROWS // (2 * len(x)), 1, 4))
+    y = training.mirrored(slice(None), pairs, training.rng(2)) if device.effects else training.clean[None]
+    whitening = kernel_whitening(device, device.features(x[:_ROWS_FOR_NOISE]), y.mean((0, 1)))
     return whitening, whitening(y)
 
 

@@ -17,8 +17,9 @@ from jaxmi.design.evaluation import Evaluation, evaluate
 from jaxmi.design.inputs import line_up
 from jaxmi.design.record import Record
 from jaxmi.design.schema import Schema
-from jaxmi.device import Device, in_order, normals_from
+from jaxmi.device import Device
 from jaxmi.effects.base import AbstractEffect
+from jaxmi.effects.simulation import in_order, normals_from
 from jaxmi.effects.tolerance import Tolerance
 from jaxmi.errors import InputError
 from jaxmi.features.base import AbstractFeatures

@@ -8,7 +8,8 @@ import numpy as np
 from jaxmi import checks
 from jaxmi.decoders.blend import Blend
 from jaxmi.design.inputs import Inputs
-from jaxmi.device import Device, normals_from
+from jaxmi.device import Device
+from jaxmi.effects.simulation import normals_from
 from jaxmi.errors import InputError, literal
 from jaxmi.holdout import mean_and_error
 from jaxmi.kernels.theorems import Estimate

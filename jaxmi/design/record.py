@@ -3,6 +3,7 @@
 import equinox as eqx
 import numpy as np
 
+from jaxmi.effects.base import AbstractEffect
 from jaxmi.optimization.solution import Status
 
 
@@ -19,3 +20,5 @@ class Record(eqx.Module):
     """The search or the baseline that gave A."""
     notes: tuple[str, ...] = ()
     """What was done to the rows, in plain sentences."""
+    effects: tuple[AbstractEffect, ...] = ()
+    """As they were asked for, with any settings still open."""

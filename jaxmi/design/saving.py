@@ -14,7 +14,7 @@ from jaxmi.decoders import blend, mixture, network, whitening
 from jaxmi.design import record, schema
 from jaxmi.design.migration import USER, from_version_1
 from jaxmi.device import Device
-from jaxmi.effects import tolerance
+from jaxmi.effects import exposure, gain, light, quantiser, shot, source, tolerance
 from jaxmi.features import class_probabilities, function, kernel, linear, polynomial, scaling, trained_encoder
 from jaxmi.optimization.calibration import Calibration
 from jaxmi.optimization.network import Network
@@ -43,6 +43,12 @@ TAGS: dict[str, Any] = {
     "constraint.output-power/1": output_power.OutputPower,
     "constraint.row-power/1": row_power.RowPower,
     "constraint.select/1": select.Select,
+    "effect.gain/1": gain.Gain,
+    "effect.light/1": light.Light,
+    "effect.quantiser/1": quantiser.Quantiser,
+    "effect.shared-exposure/1": exposure.SharedExposure,
+    "effect.shot/1": shot.Shot,
+    "effect.source-noise/1": source.SourceNoise,
     "effect.tolerance/1": tolerance.Tolerance,
     "decoder.blend/1": blend.Blend,
     "decoder.part/1": blend.Part,

@@ -24,10 +24,8 @@ class Tolerance(AbstractEffect):
         entry: a relative error in each entry.
     """
 
-    tag: ClassVar[str] = "tolerance/1"
     stage: ClassVar[Stage] = Stage.BUILD
     normals_per_value: ClassVar[int] = 3
-    needs_signal: ClassVar[bool] = True
     gain: float
     shift: float = eqx.field(static=True)
     entry: float = eqx.field(static=True)
@@ -35,6 +33,10 @@ class Tolerance(AbstractEffect):
     def __init__(self, gain: float = 0.0, shift: float = 0.0, entry: float = 0.0):
         self.gain, self.entry = checks.not_negative("gain", gain), checks.not_negative("entry", entry)
         self.shift = checks.not_negative("shift", shift)
+
+    @property
+    def needs_signal(self) -> bool:  # type: ignore[override]
+        return bool(self.shift or self.entry)
 
     def __call__(self, values: Array, normals: Array, signal: Any) -> Array:
         if self.shift:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import itertools
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -12,6 +13,10 @@ from jaxtyping import ArrayLike
 from jaxmi import checks
 from jaxmi.constraints.base import AbstractConstraint
 from jaxmi.design.design import Design
+from jaxmi.effects.base import AbstractEffect
+from jaxmi.effects.light import Light
+from jaxmi.effects.quantiser import Quantiser
+from jaxmi.effects.simulation import Effects, in_order
 from jaxmi.errors import InputError
 from jaxmi.features.base import AbstractFeatures
 from jaxmi.features.function import Function
@@ -43,7 +48,7 @@ def _searches(job: Job, features: AbstractFeatures | Learned | None, is_physical
     if features is None and (is_physical or not job.objective.is_judged):
         features = LINEAR
     if isinstance(features, AbstractFeatures):
-        theorems = Theorems(features.fit(job.data.sample, checks.seeded(job.seed, 1), job.monitor))
+        theorems = Theorems(features.fit(job.sample, checks.seeded(job.seed, 1), job.monitor))
         return [theorems, Usual(theorems)]
     linear = Theorems(LINEAR)
     if job.objective.uses_labels:
@@ -54,6 +59,13 @@ def _searches(job: Job, features: AbstractFeatures | Learned | None, is_physical
         "Learned `features` need the `objective` 'label', or 'mse' with `snr_db`. "
         "Choose 'linear', 'polynomial' or 'kernel' here."
     )
+
+
+def _varied(effects: Effects, light: float | None, bits: int | None) -> Effects:
+    if bits is not None:
+        given = next((one for one in effects if isinstance(one, Quantiser)), Quantiser(bits))
+        effects = (*(one for one in effects if one is not given), Quantiser(bits, given.low, given.high))
+    return effects if light is None else (*effects, Light(light))
 
 
 def _plain(settings: Any) -> Any:
@@ -83,33 +95,48 @@ def sweep(
     n_measurements: int | Iterable[int],
     snr_db: float | Iterable[float] | None = None,
     noise_cov: ArrayLike | None = None,
+    light: float | Iterable[float] | None = None,
+    noise_variances: float | Iterable[float] | None = None,
+    bits: int | Iterable[int] | None = None,
     targets: Any = None,
     groups: Any = None,
     no_data: Any = None,
     features: Features | None = None,
     constraint: AbstractConstraint | None = None,
+    effects: Iterable[AbstractEffect] = (),
     objective: str | AbstractObjective | None = None,
     decoders: Any = None,
     seed: int = 0,
     progress: bool | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> list[Design]:
-    """A design for every combination of `n_measurements` and `snr_db`, with the SNR varying fastest.
+    """A design for every combination of the listed settings. Later ones in the signature vary faster.
 
-    Each design is the one that `fit` gives with the same arguments. ψ and the prior are fitted once, except for the
-    networks that learn recovery through each design's own noise.
+    Each design is the one that `fit` gives with the same arguments. ψ and the prior are fitted once.
+
+    Args:
+        light: factors on the light, each of which joins the effects as a `Light`.
+        noise_variances: in place of `noise_cov`.
+        bits: for the `Quantiser` among the effects, or else for one whose range `fit` chooses.
     """
-    if (snr_db is None) == (constraint is None) or (constraint is None) != (noise_cov is None):
+    if noise_variances is not None and noise_cov is not None:
+        raise InputError("Give `noise_cov` or `noise_variances`, not both.")
+    noises = [noise_cov] if noise_variances is None else checks.listed("noise_variances", noise_variances)
+    effects, has_noise = in_order(effects), noises[0] is not None
+    if (snr_db is None) == (constraint is None) or (has_noise if constraint is None else not (has_noise or effects)):
         raise InputError("Give either `snr_db` alone, or a `constraint` together with `noise_cov` in the data's units.")
     if constraint is not None:
         check_constraint(constraint)
-    sizes, ratios = checks.listed("n_measurements", n_measurements), checks.listed("snr_db", snr_db)
-    problems = [Problem(m, ratio, noise_cov, constraint) for m in sizes for ratio in ratios]
-    data = read(x, labels, targets, groups, no_data, seed)
-    job = Job(data, objective_for(objective, data), int(seed), Monitor(progress, checkpoint), as_decoders(decoders))
+    axes = {"n_measurements": n_measurements, "snr_db": snr_db, "light": light, "noise_cov": noises, "bits": bits}
+    problems = [
+        Problem(m, ratio, noise, constraint, _varied(effects, level, depth))
+        for m, ratio, level, noise, depth in itertools.product(*itertools.starmap(checks.listed, axes.items()))
+    ]
+    data, monitor = read(x, labels, targets, groups, no_data, seed), Monitor(progress, checkpoint)
+    job = Job(data, objective_for(objective, data), int(seed), monitor, as_decoders(decoders), problems[0].source)
     request = None if features is None else as_features(features, data)
     if checkpoint is not None:
-        job.monitor.claim(_fingerprint(job, request, problems))
+        monitor.claim(_fingerprint(job, request, problems))
     searches = _searches(job, request, constraint is not None)
     return [_design(job, problem, searches) for problem in problems]
 
@@ -126,6 +153,7 @@ def fit(
     no_data: Any = None,
     features: Features | None = None,
     constraint: AbstractConstraint | None = None,
+    effects: Iterable[AbstractEffect] = (),
     objective: str | AbstractObjective | None = None,
     decoders: Any = None,
     seed: int = 0,
@@ -148,6 +176,7 @@ def fit(
             rows. The default is the better of "learned" and "linear", or "linear" with a constraint or the objective
             "signal".
         constraint: a limit on A itself. Nothing is centred then.
+        effects: the rest of a real device, such as `Shot` and `Quantiser`. With them, `noise_cov` may be 0 or absent.
         objective: "label" (the default with labels), "mse" (the default without), "signal", or your own object.
         decoders: the names or classes of the decoders that validation weighs beside the mixture. By default, all.
         progress: show bars on stderr. None shows them on a terminal.

@@ -6,13 +6,16 @@ import numpy as np
 from jaxtyping import ArrayLike
 
 from jaxmi import checks
+from jaxmi.batches import Rows
 from jaxmi.design.design import Design
+from jaxmi.effects.simulation import in_order
 from jaxmi.errors import InputError
 from jaxmi.features.learned import Learned
 from jaxmi.fitting.data import read
 from jaxmi.fitting.job import Features, Job, as_decoders, as_features, objective_for
 from jaxmi.fitting.judge import Candidate, Judge
 from jaxmi.fitting.problem import Problem
+from jaxmi.fitting.steering import CHECKED_ROWS
 
 
 def decoded(job: Job, problem: Problem, candidate: Candidate) -> Design:
@@ -32,6 +35,7 @@ def fit_decoder(
     groups: Any = None,
     no_data: Any = None,
     features: Features = "linear",
+    effects: Any = (),
     decoders: Any = None,
     seed: int = 0,
 ) -> Design:
@@ -39,14 +43,20 @@ def fit_decoder(
 
     With `noise_cov`, A is used exactly as it is. With `snr_db`, it is centred and scaled to that SNR.
     """
-    if (snr_db is None) == (noise_cov is None):
+    effects = in_order(effects)
+    if (snr_db is None) == (noise_cov is None) and (snr_db is not None or not effects):
         raise InputError("Give either `snr_db`, or `noise_cov` in the data's units.")
     matrix = checks.numeric("A", A, 2)
-    problem, data = Problem(len(matrix), snr_db, noise_cov, None), read(x, labels, targets, groups, no_data, seed)
-    job = Job(data, objective_for(None, data), int(seed), decoders=as_decoders(decoders))
-    request, given = as_features(features, data), (data.sample, checks.seeded(seed, 1), job.monitor)
+    problem, data = (
+        Problem(len(matrix), snr_db, noise_cov, None, effects),
+        read(x, labels, targets, groups, no_data, seed),
+    )
+    job = Job(data, objective_for(None, data), int(seed), decoders=as_decoders(decoders), source=problem.source)
+    request, given = as_features(features, data), (job.sample, checks.seeded(seed, 1), job.monitor)
     fitted, unseen = request.classifier(*given) if isinstance(request, Learned) else (request.fit(*given), None)
     width = fitted(data.sample.x[:1]).shape[1]
     if matrix.shape[1] != width or np.iscomplexobj(matrix):
         raise InputError(f"`A` must be real, with a row for each measurement and {width} columns, not {matrix.shape}.")
+    if effects:
+        problem.device(fitted, matrix, Rows(some := data.sample.x[:CHECKED_ROWS])).check(fitted(some))
     return decoded(job, problem, Candidate("given", fitted, matrix.copy(), unseen=unseen))

@@ -2,12 +2,18 @@
 
 import dataclasses
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
+import jax
+import numpy as np
+
 from jaxmi import checks
+from jaxmi.batches import Sample
 from jaxmi.decoders.base import AbstractDecoder, Training
 from jaxmi.decoders.mixture import MixtureDecoder
 from jaxmi.device import Device
+from jaxmi.effects.simulation import Effects, apply, normals_from
 from jaxmi.errors import InputError
 from jaxmi.features.base import AbstractFeatures
 from jaxmi.features.function import Function
@@ -65,18 +71,29 @@ class Job:
     seed: int
     monitor: Monitor = dataclasses.field(default_factory=Monitor)
     decoders: tuple[type[AbstractDecoder], ...] = DECODERS
+    source: Effects = ()
+    """The effects on x, which every problem shares."""
+
+    @cached_property
+    def sample(self) -> Sample:
+        """The rows as ψ meets them, with one draw of any noise on x. The targets stay clean."""
+        sample = self.data.sample
+        if not self.source:
+            return sample
+        return dataclasses.replace(sample, x=apply(self.source, sample.x, normals_from(checks.seeded(self.seed, 11))))
 
     def study(self, features: AbstractFeatures, problem: Problem, *, all_rows: bool = False) -> Study:
         """By default it leaves out the validation rows, so that they can judge what is made from it."""
 
         def make() -> Study:
-            sample, (spiked, repaired) = self.data.sample, self.data.spikes
+            sample, (spiked, repaired) = self.sample, self.data.spikes
             spikes = features(spiked) - features(repaired) if len(spiked) else None
             sample = sample if all_rows else sample.training()
             return Study(features, sample, self.objective, problem.is_physical, self.seed, spikes)
 
         # The study keeps its features alive, so no other object can come to have their id.
-        return self.data.once((id(features), self.objective.name, problem.is_physical, self.seed, all_rows), make)
+        key = id(features), self.objective.name, problem.is_physical, self.seed, all_rows
+        return self.data.once((*key, *(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(self.source))), make)
 
     def training(self, device: Device, unseen: Any = None) -> Training:
         return Training(device, self.data.sample, self.objective, self.seed, self.monitor, unseen)

@@ -12,7 +12,7 @@ from jaxmi.decoders.choosing import Decoding, Fit
 from jaxmi.decoders.whitening import Whitening
 from jaxmi.design.design import Design
 from jaxmi.design.record import Record
-from jaxmi.device import normals_from
+from jaxmi.effects.simulation import Effects, normals_from
 from jaxmi.features.base import AbstractFeatures
 from jaxmi.fitting.job import Job
 from jaxmi.fitting.problem import Problem
@@ -43,6 +43,8 @@ class Candidate:
     """See `Training.unseen`."""
     complete: Callable[[], "Candidate"] | None = None
     """Makes it again from all rows, once it has won."""
+    effects: Effects | None = None
+    """The problem's, with the settings that it leaves open designed."""
 
 
 class Trial(NamedTuple):
@@ -72,7 +74,8 @@ class Judge:
 
     def _training(self, candidate: Candidate) -> Training:
         return self.job.training(
-            self.problem.device(candidate.features, candidate.A, self.job.data.rows), candidate.unseen
+            self.problem.device(candidate.features, candidate.A, self.job.data.rows, candidate.effects),
+            candidate.unseen,
         )
 
     def _lead(self, losses: np.ndarray, others: np.ndarray) -> tuple[float, float]:
@@ -98,7 +101,7 @@ class Judge:
         """Some validation rows' losses under a quick decoder."""
         if candidate not in self._screened:
             few, objective = self._few, self.job.objective
-            device = self.problem.device(candidate.features, candidate.A, Rows(few.x))
+            device = self.problem.device(candidate.features, candidate.A, Rows(few.x), candidate.effects)
             training = dataclasses.replace(self.job.training(device), sample=few)
             seen = training.readings(slice(few.n_train), normals_from(training.rng(3)))[0]
             whitening, y = Whitening.of(seen), training.cases(min(_SCREENED_CASES // len(training.truth.x), 16))
@@ -121,9 +124,10 @@ class Judge:
             decoder = decoding.blend()
         else:
             again = candidate.complete()
-            candidate = dataclasses.replace(candidate, A=again.A, parameters=again.parameters)
-            decoder = decoding.blend(training := self._training(candidate))
+            candidate = dataclasses.replace(candidate, A=again.A, parameters=again.parameters, effects=again.effects)
+            everything = dataclasses.replace(job.data.sample, n_train=len(job.data.sample.x))
+            decoder = decoding.blend(training := dataclasses.replace(self._training(candidate), sample=everything))
         facts = candidate.status, candidate.history, candidate.buildable, candidate.method, job.data.notes
-        record = Record(job.objective.name, job.seed, len(job.data.rows), *facts)
+        record = Record(job.objective.name, job.seed, len(job.data.rows), *facts, effects=problem.effects)
         theta = candidate.parameters if problem.constraint is not None else None
         return Design(training.device, decoder, job.data.schema, record, problem.snr_db, problem.constraint, theta)

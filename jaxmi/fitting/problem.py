@@ -6,16 +6,22 @@ import equinox as eqx
 import numpy as np
 
 from jaxmi import checks
+from jaxmi.archive import replaced
 from jaxmi.batches import Rows
-from jaxmi.channel import Channel, noise_matrix
+from jaxmi.channel import noise_matrix
 from jaxmi.constraints.base import AbstractConstraint
+from jaxmi.constraints.binary import Binary
 from jaxmi.constraints.output_power import OutputPower
-from jaxmi.device import Device, in_order
-from jaxmi.effects.base import AbstractEffect
+from jaxmi.device import Device
+from jaxmi.effects.base import Stage
+from jaxmi.effects.shot import Shot
+from jaxmi.effects.simulation import Effects, in_order
 from jaxmi.errors import InputError
 from jaxmi.features.base import AbstractFeatures
 from jaxmi.limits import energy_for
 from jaxmi.optimization.search import MOST_MEASUREMENTS
+
+_PREPARING_ROWS = 2048
 
 
 class Problem(eqx.Module):
@@ -24,13 +30,18 @@ class Problem(eqx.Module):
     snr_db: float | None
     constraint: AbstractConstraint | None
     """None with an SNR, and for a matrix that was given."""
-    effects: tuple[AbstractEffect, ...]
+    effects: Effects
 
     def __init__(self, m: int, snr_db: Any, noise_cov: Any, constraint: AbstractConstraint | None, effects: Any = ()):
         self.m = checks.count("n_measurements", m, most=MOST_MEASUREMENTS)
         self.snr_db = None if snr_db is None else checks.decibels("snr_db", snr_db)
         self.constraint, self.effects = constraint, in_order(effects)
-        self.noise_cov = noise_matrix(1.0 if noise_cov is None else noise_cov, self.m)
+        if isinstance(constraint, Binary) and constraint.signed:
+            self.effects = tuple(replaced(one, paired=True) if isinstance(one, Shot) else one for one in self.effects)
+        if self.effects and snr_db is None and (noise_cov is None or not checks.numeric("noise_cov", noise_cov).any()):
+            self.noise_cov = np.zeros((self.m, self.m))
+        else:
+            self.noise_cov = noise_matrix(1.0 if noise_cov is None else noise_cov, self.m)
         if np.iscomplexobj(self.noise_cov):
             raise InputError("`noise_cov` must be real for a design from data.")
 
@@ -40,18 +51,21 @@ class Problem(eqx.Module):
         return self.snr_db is None
 
     @property
-    def channel(self) -> Channel:
-        return Channel(self.noise_cov, self.m, complex_input=False)
+    def source(self) -> Effects:
+        return tuple(one for one in self.effects if one.stage == Stage.SOURCE)
 
     @property
     def limit(self) -> AbstractConstraint:
         """The constraint, or the one that the SNR amounts to."""
         return self.constraint or OutputPower(energy_for(self.m, self.snr_db))  # type: ignore[arg-type]
 
-    def device(self, features: AbstractFeatures, A: np.ndarray, rows: Rows) -> Device:
-        """An energy limit is met on these rows, rather than on a model of them."""
+    def device(self, features: AbstractFeatures, A: np.ndarray, rows: Rows, effects: Effects | None = None) -> Device:
+        """An energy limit is met on these rows, rather than on a model of them, and open effects are set for them."""
         centre = np.zeros(A.shape[1]) if self.is_physical else features(rows[:64]).mean(0)
-        device = Device(features, A, centre, self.noise_cov, self.effects)
-        if self.is_physical and not isinstance(self.constraint, OutputPower):
-            return device
-        return device.with_energy(rows, self.limit.energy, centred=not self.is_physical)  # type: ignore[attr-defined]
+        device = Device(features, A, centre, self.noise_cov[: len(A), : len(A)], effects or self.effects)
+        if not self.is_physical or isinstance(self.constraint, OutputPower):
+            device = device.with_energy(rows, self.limit.energy, centred=not self.is_physical)  # type: ignore[attr-defined]
+        if any(one.is_open for one in device.effects):
+            step = -(-len(rows) // _PREPARING_ROWS)
+            device = device.prepared(np.concatenate([features(x[::step]) for _, x in rows.batches()]))
+        return device

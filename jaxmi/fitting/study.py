@@ -119,9 +119,6 @@ class Study:
             model, centre = Model(components, np.eye(rank, span), space.noise**0.5, target), np.zeros(rank)
         return DerivedPrior(jax.device_put(model), centre, centre, tuple(range(len(counts))))
 
-    def to_features(self, A: np.ndarray) -> np.ndarray:
-        """A matrix on the prior's coordinates, as one on ψ."""
-        return A if self.is_physical else A @ self.space.projection
-
     def from_features(self, A: np.ndarray) -> np.ndarray:
+        """A matrix on ψ, as one on the prior's coordinates."""
         return A if self.is_physical else A @ self.space.loadings

@@ -1,12 +1,15 @@
-"""An encoder and a decoder, trained together through white noise at a fixed energy."""
+"""An encoder and a decoder, trained together through the noise at a fixed energy."""
 
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from jaxmi.effects.base import Signal, simulate
+from jaxmi.effects.simulation import Effects, random_normals
 from jaxmi.kernels.devices import over_batch
 from jaxmi.kernels.tiles import matmul
 from jaxmi.optimization.loop import AbstractTask
@@ -40,13 +43,17 @@ class Autoencoding(AbstractTask):
     received_gain: Float[Any, " m"]
     linear_decoder: Float[Any, "m targets"]
     decoder_scale: Float[Any, " targets"]
+    effects: Effects | None = eqx.field(default=None, kw_only=True)
+    """The whole detector, if it is more than white noise."""
 
-    def _loss(self, networks: Pair, batch: tuple[Array, Array]) -> Float[Array, ""]:
+    def _loss(self, networks: Pair, normals: list[Array], batch: tuple[Array, Array]) -> Float[Array, ""]:
         (encoder, decoder), (rows, noise) = networks, batch
         inputs, targets = jnp.split(rows, [len(self.linear_encoder)], axis=1)
         z = matmul(inputs, self.linear_encoder) + self.encoder_scale * encoder(inputs)
         z -= z.mean(0)
-        y = (z * jnp.sqrt(self.energy / jnp.square(z).sum(1).mean()) + noise) * self.received_gain
+        z *= jnp.sqrt(self.energy / jnp.square(z).sum(1).mean())
+        y = z + noise if self.effects is None else simulate(self.effects, z, normals, Signal(jnp.eye(z.shape[1]), z))
+        y *= self.received_gain
         estimates = matmul(y, self.linear_decoder) + self.decoder_scale * decoder(y)
         return jnp.square(estimates - targets).sum(1).mean()
 
@@ -59,4 +66,7 @@ class Autoencoding(AbstractTask):
         centre, share = self.cluster_means[self.clusters[own]], self.blend * (2 * uniform[:, 2:3] - 1)
         rows = centre + jnp.sqrt(1 - share**2) * (self.rows[own] - centre) + share * (self.rows[other] - centre)
         noise = 2**0.5 * jax.lax.erf_inv(2 * uniform[:, 3:] - 1)
-        return over_batch(jax.value_and_grad(self._loss), parameters, (rows, noise))
+        normals = random_normals(self.effects or (), noise.shape, jax.random.fold_in(key, 1))
+        return over_batch(
+            jax.value_and_grad(lambda pair, batch: self._loss(pair, normals, batch)), parameters, (rows, noise)
+        )

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
+from jaxmi.effects.bench import Bench
 from jaxmi.kernels.theorems import Estimate
 from jaxmi.kernels.tiles import on_device
 from jaxmi.objectives.base import AbstractObjective
@@ -22,22 +23,32 @@ def estimate(objective: AbstractObjective, A: Any, key: PRNGKeyArray, n: int) ->
 
 
 @jax.jit
-def _gradient(objective: AbstractObjective, A: Any, key: PRNGKeyArray) -> Array:
-    return objective.loss_and_gradient(A, key, _DRAWS)[1]
+def _value(objective: AbstractObjective, bench: Bench | None, tuning: tuple, A: Any, key: PRNGKeyArray) -> Array:
+    return objective.estimate(A if bench is None else bench.whiten(A, tuning), key, _DRAWS).value
+
+
+@jax.jit
+def _gradient(objective: AbstractObjective, bench: Bench | None, tuning: tuple, A: Any, key: PRNGKeyArray) -> Array:
+    white, pull_back = jax.vjp(lambda A: A if bench is None else bench.whiten(A, tuning), A)
+    return pull_back(objective.loss_and_gradient(white, key, _DRAWS)[1])[0]
 
 
 class PriorScore:
     """The `Score` that a constraint's `finish` is handed."""
 
-    def __init__(self, objective: AbstractObjective, guide: Guide, key: PRNGKeyArray):
-        self._objective, self._on_device, self._guide, self._key = objective, on_device(objective), guide, key
+    def __init__(
+        self, objective: AbstractObjective, guide: Guide, key: PRNGKeyArray, bench: Bench | None, tuning: tuple
+    ):
+        self._objective, self._guide, self._key, self._bench = objective, guide, key, bench
+        self._on_device = on_device((objective, bench, tuning))
 
     def __call__(self, A: np.ndarray) -> float:
-        return -float(estimate(self._on_device, A, self._key, _DRAWS).value) / self._objective.units
+        return -float(_value(*self._on_device, A, self._key)) / self._objective.units
 
     def gradient(self, A: np.ndarray) -> np.ndarray:
-        return -np.asarray(_gradient(self._on_device, A, self._key))
+        return -np.asarray(_gradient(*self._on_device, A, self._key))
 
     def gains(self, pool: Any) -> Callable[[np.ndarray, int], np.ndarray]:
-        noise = 1 / np.square(self._objective.channel.gain).sum(0).clip(1e-300)
-        return self._objective.gains(self._guide, pool, noise[:, None])
+        by_row = 1 / np.square(self._objective.channel.gain).sum(0).clip(1e-300)
+        noise = by_row[:, None] if self._bench is None else self._bench.variances(pool)[None]
+        return self._objective.gains(self._guide, pool, noise)

@@ -1,7 +1,9 @@
 """The best A for a known prior."""
 
 import copy
+import dataclasses
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -13,6 +15,8 @@ from jaxtyping import Array, ArrayLike, PRNGKeyArray
 from jaxmi import checks, information
 from jaxmi.channel import Channel, complex_vectors, real_vectors
 from jaxmi.constraints.base import AbstractConstraint
+from jaxmi.constraints.fixed import Fixed
+from jaxmi.effects.bench import Bench
 from jaxmi.errors import InputError
 from jaxmi.objectives.base import AbstractObjective, as_objective
 from jaxmi.objectives.guide import Guide
@@ -28,26 +32,29 @@ ADAM = optax.adam(0.1, b2=0.99, eps=1e-16)  # The gradient is as small as the SN
 _TRIAL = Ramp(100, 1.0, 0.1)
 _SHAKE = 0.1  # Starts are shaken by this much, because symmetric ones are saddle points.
 _GENTLE_RATE = 0.4  # After trials, which have already come most of the way.
+_STALL = 0.05  # The share of the loss by which Adam must beat another optimiser to show that it stalled.
 _FINAL_DRAWS = 2**16
 _FINAL_PAIRS = 2**30
 
 
 class MatrixTask(AbstractTask):
-    """The objective as a loss of the constraint's free parameters. Complex ones are held as real pairs."""
+    """The objective as a loss of the constraint's θ and the effects' parameters. A complex θ is held as real pairs."""
 
     objective: AbstractObjective
     constraint: AbstractConstraint
+    bench: Bench | None
     n_samples: int = eqx.field(static=True)
     is_complex: bool = eqx.field(static=True)
 
-    def unpack(self, parameters: Any) -> Any:
-        return jax.tree.map(complex_vectors, parameters) if self.is_complex else parameters
+    def unpack(self, packed: Any) -> Any:
+        return jax.tree.map(complex_vectors, packed) if self.is_complex else packed
 
     def pack(self, theta: Any) -> Any:
         return jax.tree.map(real_vectors, theta) if self.is_complex else theta
 
     def _matrix(self, parameters: Any) -> Array:
-        return self.constraint.matrix(self.unpack(parameters))
+        A = self.constraint.matrix(self.unpack(parameters[0]))
+        return A if self.bench is None else self.bench.whiten(A, parameters[1])
 
     def value_and_gradient(self, parameters: Any, key: PRNGKeyArray) -> tuple[Array, Any]:
         A, pull_back = jax.vjp(self._matrix, parameters)
@@ -55,7 +62,7 @@ class MatrixTask(AbstractTask):
         return loss, pull_back(gradient)[0]
 
     def project(self, parameters: Any) -> Any:
-        return self.constraint.project(parameters)
+        return self.constraint.project(parameters[0]), parameters[1]
 
     def least_loss(self, parameters: Any) -> Any:
         return self.objective.least_loss(self._matrix(parameters))
@@ -66,10 +73,14 @@ class Found(NamedTuple):
     parameters: Any
     history: np.ndarray
     status: Status
+    effect_parameters: tuple
 
 
 class Search:
-    """A prior, a channel, a constraint and an objective, bound together once for any number of runs."""
+    """A prior, a channel, a constraint and an objective, bound together once for any number of runs.
+
+    With a bench, the channel must be white, and the noise is matched to the bench's at each A.
+    """
 
     def __init__(
         self,
@@ -80,16 +91,19 @@ class Search:
         rng: np.random.Generator,
         monitor: Monitor,
         n_samples: int = 512,
+        bench: Bench | None = None,
     ):
         if channel.is_complex and constraint.is_real:
             raise ValueError(f"{type(constraint).__name__} describes real hardware, but the problem is complex.")
         self._m, self._rng, self._monitor, guide = channel.gain.shape[1], rng, monitor, Guide(prior.model)
         self.constraint, self.objective = constraint.bind(prior, self._m), objective.bind(prior.model, channel, guide)
-        self.score = PriorScore(self.objective, guide, key_from(rng))
-        self._task = MatrixTask(self.objective, self.constraint, n_samples, channel.is_complex)
+        self._score = partial(PriorScore, self.objective, guide, key_from(rng), bench)
+        self._task = MatrixTask(self.objective, self.constraint, bench, n_samples, channel.is_complex)
         directions = self.objective.directions(guide)
-        self._informed = self.constraint.parameters(
-            complex_vectors(directions.T).T if prior.is_complex else directions, self._m
+        directions = complex_vectors(directions.T).T if prior.is_complex else directions
+        self._informed, self._tuning = (
+            self.constraint.parameters(directions, self._m),
+            bench.parameters() if bench else (),
         )
 
     def run(
@@ -104,7 +118,7 @@ class Search:
         The starts are the strongest directions, any `guesses` at θ, and random ones up to `n_starts`.
         """
         if not self.constraint.uses_gradients:
-            return self.finished(self._informed, np.zeros(0), Status.SEARCHED)
+            return self._discrete()
         informed = [self._task.pack(one) for one in (self._informed, *guesses)]
         starts = [self._shaken(one, 1, _SHAKE) for one in informed]
         starts += [self._shaken(informed[0], 0, 1) for _ in range(n_starts - 1)]
@@ -117,32 +131,43 @@ class Search:
     def polish(self, theta: Any, rate: float) -> Found:
         """Descend from a θ that is good already, at this share of the usual rate."""
         if not self.constraint.uses_gradients:
-            return self.run()
-        return self._converge(self._task.pack(theta), np.zeros(0), UntilFlat(2000, rate), ADAM)
+            return self._discrete()
+        return self._converge((self._task.pack(theta), self._tuning), np.zeros(0), UntilFlat(2000, rate), ADAM)
 
-    def finished(self, theta: Any, losses: np.ndarray, status: Status) -> Found:
-        theta = self.constraint.finish(theta, self.score)
-        return Found(self.constraint.built(theta), theta, losses * self.objective.units, status)
+    def _discrete(self) -> Found:
+        found = self._finished(self._informed, self._tuning, np.zeros(0), Status.SEARCHED)
+        if not self._tuning:
+            return found
+        task = dataclasses.replace(self._task, constraint=Fixed(found.A))
+        parameters = descend(task, ((), self._tuning), ADAM, _TRIAL, self._rng, self._monitor, "effects")[0]
+        return found._replace(effect_parameters=_in_double(parameters[1]))
 
-    def _shaken(self, parameters: Any, kept: float, size: float) -> Any:
-        shaken = jax.tree.map(lambda leaf: kept * leaf + size * self._rng.standard_normal(np.shape(leaf)), parameters)
-        return self.constraint.project(shaken)
+    def _finished(self, theta: Any, tuning: tuple, losses: np.ndarray, status: Status) -> Found:
+        theta = self.constraint.finish(theta, self._score(tuning))
+        return Found(self.constraint.built(theta), theta, losses * self.objective.units, status, tuning)
+
+    def _shaken(self, packed: Any, kept: float, size: float) -> Any:
+        shaken = jax.tree.map(lambda leaf: kept * leaf + size * self._rng.standard_normal(np.shape(leaf)), packed)
+        return self.constraint.project(shaken), self._tuning
 
     def _trial(self, start: Any, optimizer: optax.GradientTransformation, name: str) -> tuple[Any, np.ndarray]:
         return descend(self._task, start, optimizer, _TRIAL, copy.deepcopy(self._rng), self._monitor, name)
 
     def _converge(self, start: Any, early: np.ndarray, schedule: UntilFlat, optimizer: Any) -> Found:
-        parameters, losses = descend(
-            self._task, start, optimizer, schedule, self._rng, self._monitor, f"A, {self._m} rows"
-        )
+        name = f"A, {self._m} rows"
+        parameters, losses = descend(self._task, start, optimizer, schedule, self._rng, self._monitor, name)
         status = Status.STEP_LIMIT if schedule.flat_at(losses) is None else Status.CONVERGED
         if optimizer is not ADAM and status is Status.CONVERGED:
             # A loss is also flat when the steps are too small or too large, so Adam tries to do better from here.
             last, probe = losses[-CHUNK:], self._trial(parameters, ADAM, "check")[1][-CHUNK:]
-            if last.mean() - probe.mean() > 3 * probe.std() + 0.05 * abs(probe.mean()):
+            if last.mean() - probe.mean() > 3 * probe.std() + _STALL * abs(probe.mean()):
                 status = Status.STALLED
-        theta = self._task.unpack(jax.tree.map(lambda leaf: leaf.astype(float), parameters))
-        return self.finished(theta, np.append(early, losses), status)
+        packed, tuning = _in_double(parameters)
+        return self._finished(self._task.unpack(packed), tuning, np.append(early, losses), status)
+
+
+def _in_double(tree: Any) -> Any:
+    return jax.tree.map(lambda leaf: leaf.astype(float), tree)
 
 
 def final_draws(prior: AbstractPrior) -> int:

@@ -92,6 +92,7 @@ def assess(
     if train is not None:
         others |= jaxmi.baselines(design, train)
         limits = jaxmi.design_limits(design, train)
+        limits = None if limits.capacity is None else limits
     few = some_rows(test, ROBUSTNESS_ROWS)
     offsets, errors = (sorted({0.0, *values}) if values else [] for values in (list(snr_offsets), list(tolerances)))
     nominal = score(design, few) if few is not test and (offsets or errors) else evaluation

@@ -75,7 +75,7 @@ def _conventions(design: Design) -> dict[str, dict[str, Any]]:
 
 
 def _limit_remarks(assessment: Assessment) -> Iterator[str]:
-    if (limits := assessment.limits) is None:
+    if (limits := assessment.limits) is None or limits.capacity is None:
         return
     fano = "" if limits.fano_accuracy is None else f", and the Fano ceiling on accuracy is {limits.fano_accuracy:.3f}"
     yield f"Bounds: the channel's capacity is {limits.capacity * BITS_PER_NAT:.3f} bits{fano}."

@@ -77,7 +77,7 @@ def assessment_summary(assessment: Assessment) -> dict[str, Any]:
         },
         "limits": limits
         and {
-            "bounds": {"capacity_bits": limits.capacity * BITS_PER_NAT, "fano_accuracy": limits.fano_accuracy},
+            "bounds": {"capacity_bits": (limits.capacity or 0) * BITS_PER_NAT, "fano_accuracy": limits.fano_accuracy},
             "references": {"known_class_accuracy": limits.known_class_accuracy, "pca_rmse": limits.pca_rmse},
         },
         "robustness": {

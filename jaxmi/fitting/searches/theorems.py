@@ -4,12 +4,14 @@ import dataclasses
 from collections.abc import Iterator
 from functools import partial
 
-from jaxmi import checks
+import numpy as np
+
 from jaxmi.features.base import AbstractFeatures
 from jaxmi.fitting.judge import Candidate, Judge
 from jaxmi.fitting.searches.base import AbstractSearch
+from jaxmi.fitting.steering import Steering
 from jaxmi.fitting.study import Study
-from jaxmi.optimization.search import Found, Search
+from jaxmi.optimization.search import Found
 
 _POLISHING_RATE = 0.2
 _NEGLIGIBLE_LOSS = 0.002  # Leaving out a share s of the rows costs about s × the degrees of freedom for each row.
@@ -21,25 +23,24 @@ class Theorems(AbstractSearch):
 
     def candidates(self, judge: Judge) -> Iterator[Candidate]:
         study = judge.job.study(self.features, judge.problem)
-        yield self._candidate(judge, study, self.search(judge, study).run())
+        steering = self._steering(judge, study)
+        yield self._candidate(judge, study, steering, steering.search.run())
 
-    def search(self, judge: Judge, study: Study) -> Search:
-        job, problem = judge.job, judge.problem
-        return Search(
-            study.prior, problem.channel, problem.limit, job.objective, checks.seeded(job.seed, 2), job.monitor
-        )
+    def _steering(self, judge: Judge, study: Study) -> Steering:
+        projection = None if study.is_physical else study.space.projection
+        return Steering(judge.job, judge.problem, self.features, study.prior, projection)
 
     def polished(self, judge: Judge, start: Candidate, *, all_rows: bool = False) -> Candidate:
         """The search from another design."""
         study = judge.job.study(self.features, judge.problem, all_rows=all_rows)
-        search = self.search(judge, study)
+        search = (steering := self._steering(judge, study)).search
         theta = start.parameters if study.is_physical else search.constraint.nearest(study.from_features(start.A))
-        return self._candidate(judge, study, search.polish(theta, _POLISHING_RATE))
+        return self._candidate(judge, study, steering, search.polish(theta, _POLISHING_RATE))
 
-    def _candidate(self, judge: Judge, study: Study, found: Found) -> Candidate:
-        A = study.to_features(found.A)
-        candidate = Candidate("theorems", self.features, A, found.parameters, found.status, found.history)
-        left_out = 1 - len(study.sample.x) / len(judge.job.data.sample.x)
-        if study.space.leverage * left_out < _NEGLIGIBLE_LOSS:
+    def _candidate(self, judge: Judge, study: Study, steering: Steering, found: Found) -> Candidate:
+        candidate, sample = steering.candidate("theorems", found), judge.job.sample
+        # Rows of one group tell little more than one row does.
+        rows_each = 1 if sample.groups is None else len(sample.x) / len(np.unique(sample.groups))
+        if study.space.leverage * rows_each * (1 - len(study.sample.x) / len(sample.x)) < _NEGLIGIBLE_LOSS:
             return candidate
         return dataclasses.replace(candidate, complete=partial(self.polished, judge, candidate, all_rows=True))

@@ -7,10 +7,11 @@ import jax
 import numpy as np
 
 from jaxmi import checks
-from jaxmi.batches import padded, reciprocal, standardiser
+from jaxmi.batches import Rows, padded, reciprocal, standardiser
 from jaxmi.decoders.mixture import MixtureDecoder
 from jaxmi.decoders.network import NetworkDecoder
 from jaxmi.decoders.whitening import Whitening
+from jaxmi.effects.simulation import Effects
 from jaxmi.errors import InputError
 from jaxmi.features.learned import Learned
 from jaxmi.features.trained_encoder import TrainedEncoder
@@ -50,10 +51,12 @@ class ThroughNoise(AbstractSearch):
         if request.input_noise is not None:
             raise InputError("`input_noise` regularises a classifier, so it needs the `objective` 'label'.")
         self._request, self._job, rng = request, job, checks.seeded(job.seed, 9)
-        sample, n = job.data.sample, job.data.sample.n_train
+        sample, n = job.sample, job.data.sample.n_train
         self._centre, scale = standardiser(sample.x)
         # Where x itself is recovered, its own units say what matters.
-        self._gain = reciprocal((scale > 0) * np.sqrt(np.mean(scale**2)) if sample.targets is sample.x else scale)
+        self._gain = reciprocal(
+            (scale > 0) * np.sqrt(np.mean(scale**2)) if job.data.schema.target_columns is None else scale
+        )
         self._inputs, self._axes = principal((sample.x - self._centre) * self._gain, rng)
         targets, basis = principal(sample.targets, rng)
         size = np.sqrt(targets.var(0).sum())
@@ -72,12 +75,13 @@ class ThroughNoise(AbstractSearch):
             yield self._train(linear, start, rng, margin=float(judge.best is linear))
 
     def _train(self, linear: Trial, start: _Start, rng: np.random.Generator, margin: float) -> Candidate:
-        z, m = linear.training.clean, len(linear.training.device.A)
+        device = linear.training.device
+        z, m = device.encode(Rows(self._job.sample.x)), len(device.A)
         # The linear measurements are inputs too, since they may lie outside the principal axes.
         z_gain = (1 + z.var(0)) ** -0.5
         inputs = np.hstack([self._inputs, z * z_gain])
-        from_x = np.hstack([self._axes.T, (linear.training.device.A * reciprocal(self._gain)).T * z_gain])
-        task = self._task(inputs, z, z_gain, start)
+        from_x = np.hstack([self._axes.T, (device.A * reciprocal(self._gain)).T * z_gain])
+        task = self._task(inputs, z, z_gain, start, device.detector)
         hidden, output = self._request.hidden or _HIDDEN, 0.0 if start.from_linear else 0.6
         ends = (inputs.shape[1], m), (m, self._targets.shape[1])
         networks = tuple(untrained([first, *hidden, last], rng, output, skip=True) for first, last in ends)
@@ -92,10 +96,20 @@ class ThroughNoise(AbstractSearch):
         decoder = NetworkDecoder(whitening, network, self._basis, self._job.data.sample.targets.mean(0))
         decoders: list[Any] = [MixtureDecoder.fit, lambda _: [lambda n_rows: decoder]]
         return Candidate(
-            "networks", features, np.eye(m), None, Status.TRAINED, history, margin=margin, decoders=decoders
+            "networks",
+            features,
+            np.eye(m),
+            None,
+            Status.TRAINED,
+            history,
+            margin=margin,
+            decoders=decoders,
+            effects=device.effects,
         )
 
-    def _task(self, inputs: np.ndarray, z: np.ndarray, z_gain: np.ndarray, start: _Start) -> Autoencoding:
+    def _task(
+        self, inputs: np.ndarray, z: np.ndarray, z_gain: np.ndarray, start: _Start, effects: Effects
+    ) -> Autoencoding:
         n, m, energy = len(self._clusters), z.shape[1], float(z.var(0).sum())
         rows, order = np.hstack([inputs, self._targets])[:n], np.argsort(self._clusters, kind="stable")
         found = moments(rows, np.zeros(n, int), np.eye(self._n_clusters[0])[self._clusters], self._n_clusters, 1)
@@ -120,6 +134,7 @@ class ThroughNoise(AbstractSearch):
             start.blend,
             energy,
             *jax.tree.map(np.float32, arrays),
+            effects=effects if len(effects) > 1 else None,
         )
 
 

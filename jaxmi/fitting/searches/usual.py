@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxmi import checks
 from jaxmi.constraints.choice import AbstractChoice
+from jaxmi.effects.bench import Bench
 from jaxmi.features.base import AbstractFeatures
 from jaxmi.fitting.classical import Classical
 from jaxmi.fitting.job import Job
@@ -16,15 +17,19 @@ from jaxmi.fitting.judge import Candidate, Judge
 from jaxmi.fitting.problem import Problem
 from jaxmi.fitting.searches.base import AbstractSearch
 from jaxmi.fitting.searches.theorems import Theorems
+from jaxmi.fitting.steering import bench_for
 from jaxmi.fitting.study import Study
 from jaxmi.optimization.solution import Status
 
 _ENOUGH_ROWS = 4000  # With more training rows than this, the validation rows would add little to a classical matrix.
 
 
-def _forward_selection(choice: AbstractChoice, classical: Classical, problem: Problem) -> np.ndarray:
+def _forward_selection(
+    choice: AbstractChoice, classical: Classical, problem: Problem, bench: Bench | None
+) -> np.ndarray:
     """The options that greedily explain the most, by least squares."""
-    regression, cross = classical.regression(choice.pool, problem.noise_cov.diagonal()[:, None])
+    noise = problem.noise_cov.diagonal()[:, None] if bench is None else bench.variances(choice.pool)[None]
+    regression, cross = classical.regression(choice.pool, noise)
     return choice.forward_selections(problem.m, regression.explained(cross))[-1]
 
 
@@ -50,7 +55,9 @@ def _from_rows(job: Job, features: AbstractFeatures, problem: Problem, all_rows:
     limit = problem.constraint.bind(job.study(features, problem).prior, problem.m)
     thetas: dict[str, Any] = limit.baselines(problem.m, study.width, rng)
     if isinstance(limit, AbstractChoice):
-        thetas["forward selection"] = _forward_selection(limit, classical, problem)
+        thetas["forward selection"] = _forward_selection(
+            limit, classical, problem, bench_for(job, problem, features, limit)
+        )
     for name, A in matrices.items():
         nearest = limit.nearest(A)
         imitations = {f"{adjective} {name}": one for adjective, one in limit.imitations(A).items()}

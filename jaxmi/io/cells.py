@@ -47,7 +47,9 @@ def parse_number(text: str, decimal: str) -> complex | None:
         return None
 
 
-def numbers(cells: pd.Series, place: Place, decimal: str = ".") -> np.ndarray:
+def numbers(
+    cells: pd.Series, place: Place, decimal: str = ".", remedy: str = f"correct it, or {GIVE_A_PART}"
+) -> np.ndarray:
     """Finite float64 values, or complex128 if any cell is complex."""
     if pd.api.types.is_numeric_dtype(cells):
         return _finite(cells.to_numpy(complex if cells.dtype.kind == "c" else float, na_value=np.nan), place)
@@ -55,18 +57,18 @@ def numbers(cells: pd.Series, place: Place, decimal: str = ".") -> np.ndarray:
     for row, cell in enumerate(cells.to_numpy(object, na_value="")):
         text = cell.strip() if isinstance(cell, str) else str(cell).replace(".", decimal)
         if (value := parse_number(text, decimal)) is None:
-            raise _not_a_number(text, place(row))
+            raise _not_a_number(text, place(row), remedy)
         values[row] = value
     return _finite(values if values.imag.any() else values.real, place)
 
 
-def _not_a_number(text: str, place: str) -> Refusal:
+def _not_a_number(text: str, place: str, remedy: str) -> Refusal:
     if text.lower() in MISSING:
         problem = f"{text!r} marks a missing value" if text else "the cell is empty"
         return Refusal(f"{place}: {problem}; fill it in or delete the row")
     if _GROUPED_DIGITS.fullmatch(text):
         return Refusal(f"{place}: {text!r} is not a plain number", "remove thousands separators, or set `decimal`")
-    return Refusal(f"{place}: {text[:40]!r} is not a number", f"correct it, or {GIVE_A_PART}")
+    return Refusal(f"{place}: {text[:40]!r} is not a number", remedy)
 
 
 def _finite(values: np.ndarray, place: Place) -> np.ndarray:

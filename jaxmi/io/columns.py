@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 from jaxmi.io import cells
-from jaxmi.io.axes import AXIS_NAME, is_axis_column
+from jaxmi.io.axis import axis_from_names
 from jaxmi.io.guards import MAX_COLUMNS, MAX_VALUES, Refusal, check_size, reading
+from jaxmi.io.lookalikes import AXIS_NAME, is_axis_column
 from jaxmi.io.rows import RowSource
 from jaxmi.io.table import Table, listing
 
@@ -52,7 +53,7 @@ def transposed(what: str) -> Refusal:
     """The error for a table with its wavelengths down the rows."""
     return Refusal(
         f"{what} runs like wavelengths, as if each column were a spectrum",
-        "transpose the table, or set `layout` to rows if each row is a sample",
+        "set `layout` to columns, or to rows if each row is a sample",
     )
 
 
@@ -136,6 +137,7 @@ class Columns:
             targets=pd.DataFrame(targets) if targets else None,
             groups=next(iter(groups.values()), None),
             ids=pd.DataFrame(ids) if ids else None,
+            axis=axis_from_names(self.x_names),
         )
 
     def _check_measurement(self, at: int, values: np.ndarray) -> None:

@@ -17,7 +17,7 @@ from jaxmi.io.guards import MAX_BYTES, MAX_COLUMNS, MAX_VALUES, Refusal, check_s
 from jaxmi.io.header import Dialect, Row
 
 MAX_LINE = 64 * MAX_COLUMNS  # Characters.
-SNIFFED_LINES = 40
+SNIFFED_LINES, SNIFFED_CHARACTERS = 40, 2**14  # At least this much of each, to get past an instrument's preamble.
 _DELIMITERS = "\t;|,"
 _QUOTED = re.compile(r'"[^"]*"')
 
@@ -40,7 +40,11 @@ class Delimited:
 
     def _sniff(self) -> str:
         """The delimiter, or a space for columns that only spaces separate."""
-        text = "".join(islice((line for line in self._lines() if line.strip(_DELIMITERS + " \n")), SNIFFED_LINES))
+        text = ""
+        for count, line in enumerate(line for line in self._lines() if line.strip(_DELIMITERS + " \n")):
+            if count >= SNIFFED_LINES and len(text) >= SNIFFED_CHARACTERS:
+                break
+            text += line
         lines = _QUOTED.sub("text", text).splitlines()
         sniffer = csv.Sniffer()
         sniffer.preferred = list(_DELIMITERS)

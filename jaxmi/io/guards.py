@@ -16,6 +16,7 @@ MAX_VALUES = 2**28
 MAX_COLUMNS = 2**17
 MAX_EXCEL_BYTES = 2**29
 MAX_EXCEL_CELLS = 10**7
+MAX_SPECTRA_CELLS = 2 * 10**7
 
 
 class Refusal(ValueError):

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxmi.io.axes import is_axis_row, is_ordered
 from jaxmi.io.cells import MISSING, parse_number
 from jaxmi.io.guards import Refusal
+from jaxmi.io.lookalikes import is_axis_row, is_ordered
 
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _AS_WRITTEN = re.compile(r"-?\d\.\d{16}e[+-]\d+(.*j)?")  # An entry from `write_arrays`, which quotes names.
@@ -65,7 +65,7 @@ def find_header(head: list[Row], header: bool | None, mentioned: Collection[str]
     first, *below = head[start:]
     above = [row for row in head[:start] if not row.cells[0].startswith(("#", "%", "sep="))]
     if header is False:
-        above = [row for row in above if any(_value(cell) is not None for cell in row.cells)]
+        above = [row for row in above if any(map(is_number, row.cells))]
     has_header = _is_header(first, below, mentioned) if header is None else header
     # A row of another width just above the data is a broken header or sample as likely as it is a title.
     if above and not has_header:
@@ -74,20 +74,28 @@ def find_header(head: list[Row], header: bool | None, mentioned: Collection[str]
     return (first, below) if has_header else (None, [first, *below])
 
 
-def _value(cell: str) -> complex | None:
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number, with either decimal mark."""
+    return parse_cell(cell) is not None
+
+
+def parse_cell(cell: str) -> complex | None:
+    """The number in a cell whose decimal mark is not known yet, or None."""
     return parse_number(cell, "," if "," in cell else ".")
 
 
 def _is_header(first: Row, below: list[Row], mentioned: Collection[str]) -> bool:
     """Decide from the columns that hold numbers. Refuse where they do not tell."""
-    if any(cell in mentioned and _value(cell) is None for cell in first.cells):
+    if any(cell in mentioned and not is_number(cell) for cell in first.cells):
         return True
     if first.quoted and not all(row.quoted for row in below):
         return True
     if not first.quoted and all(map(_AS_WRITTEN.fullmatch, first.cells)):
         return False
     width = len(first.cells)
-    rows = [[_value(cell) for cell in (row.cells + [""] * width)[:width]] for row in [first, *below[:_COMPARED_ROWS]]]
+    rows = [
+        [parse_cell(cell) for cell in (row.cells + [""] * width)[:width]] for row in [first, *below[:_COMPARED_ROWS]]
+    ]
     values = np.array(rows, dtype=complex).real
     top, body = values[0], values[1:]
     numeric = 2 * np.isfinite(body).sum(axis=0) >= len(body)
@@ -109,7 +117,7 @@ def find_decimal(rows: list[Row], positions: Sequence[int], usual: str) -> str:
     unclear = []
     for line, cell in numbers:
         mark = "," if "," in cell else "."
-        if mark in cell and _value(cell) is not None:
+        if mark in cell and is_number(cell):
             if mark == usual or not _THOUSANDS.fullmatch(cell):
                 return mark
             unclear.append(f"line {line}: {cell!r} could have a decimal mark or a thousands separator")

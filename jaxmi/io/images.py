@@ -1,11 +1,17 @@
-"""A folder of images, cut into grey patches."""
+"""A folder of images, in grey, whole or cut into patches."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from PIL import Image, ImageOps
 
-from jaxmi.io.guards import MAX_VALUES, Refusal, check_size, reading
+from jaxmi.io.columns import Roles
+from jaxmi.io.fields import with_fields
+from jaxmi.io.folders import file_fields
+from jaxmi.io.guards import MAX_COLUMNS, MAX_VALUES, Refusal, check_size, reading
+from jaxmi.io.header import Dialect
 from jaxmi.io.table import Table
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".pgm", ".ppm")
@@ -13,22 +19,45 @@ WHITE_16_BIT = 2**16 - 1
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 
 
-def read_images(folder: Path, patch: int) -> Table:
-    """Patches that do not overlap, row by row through each image, grouped by the image that they come from."""
-    found = (path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES)
-    names = sorted(name.as_posix() for name in found if not any(part.startswith(".") for part in name.parts))
-    if not names:
-        raise Refusal(f"the folder holds no images; add files ending in {', '.join(SUFFIXES)}")
-    patches, pixels = [], 0
+def read_images(
+    folder: Path, names: list[str], patch: int | None, roles: Roles, annotations: Path | None, dialect: Dialect
+) -> Table:
+    """Each image whole, or its patches row by row. Patches do not overlap, and are grouped by their image."""
+    if patch is not None and patch < 1:
+        raise Refusal(f"a patch cannot be {patch} pixels wide", "set `patch` to a side such as 8")
+    samples: list[np.ndarray] = []
+    pixels = 0
     for name in names:
         with reading(folder / name), Image.open(folder / name, formats=_FORMATS) as image:
-            if min(image.size) < patch:
-                raise Refusal(f"{image.width} x {image.height} pixels is smaller than a patch", "lower `patch`")
             check_size(pixels := pixels + image.width * image.height, MAX_VALUES, "pixels in the folder")
-            windows = np.lib.stride_tricks.sliding_window_view(_grey(ImageOps.exif_transpose(image)), (patch, patch))
-        patches.append(windows[::patch, ::patch].reshape(-1, patch * patch))
-    groups = np.repeat(np.array(names, dtype=object), list(map(len, patches)))
-    return Table(np.concatenate(patches), groups=groups, image_shape=(patch, patch))
+            grey = _grey(ImageOps.exif_transpose(image))
+            samples.append(_whole(grey, samples[:1], names[0]) if patch is None else _patches(grey, patch))
+    x = np.concatenate(samples)
+    fields = pd.DataFrame(map(file_fields, names))
+    # Parts are worked out once for each image, on a stand-in for its pixels.
+    parts = with_fields(np.zeros((len(names), 1)), None, fields, "file", roles, annotations, dialect)
+    if patch is not None:
+        groups = np.array(names, dtype=object) if parts.groups is None else parts.groups
+        parts = replace(parts, groups=groups, ids=parts.ids if roles.ids else None)
+    parts = parts.take(np.repeat(np.arange(len(names)), list(map(len, samples))))
+    return replace(parts, x=x.reshape(len(x), -1), image_shape=x.shape[1:])
+
+
+def _whole(grey: np.ndarray, first: list[np.ndarray], first_name: str) -> np.ndarray:
+    size = f"{grey.shape[1]} x {grey.shape[0]} pixels"
+    if grey.size > MAX_COLUMNS:
+        raise Refusal(f"{size} is too many to measure whole", "shrink the images, or set `patch` to a side such as 8")
+    if first and first[0].shape[1:] != grey.shape:
+        raise Refusal(f"{size} is not the size of {first_name}", "resize it, or set `patch` to a side such as 8")
+    return grey[None]
+
+
+def _patches(grey: np.ndarray, side: int) -> np.ndarray:
+    if min(grey.shape) < side:
+        raise Refusal(
+            f"{grey.shape[1]} x {grey.shape[0]} pixels is smaller than a patch", "remove it, or lower `patch`"
+        )
+    return np.lib.stride_tricks.sliding_window_view(grey, (side, side))[::side, ::side].reshape(-1, side, side)
 
 
 def _grey(image: Image.Image) -> np.ndarray:

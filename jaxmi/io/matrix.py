@@ -11,9 +11,9 @@ from jaxmi.io.columns import Roles
 from jaxmi.io.delimited import Delimited
 from jaxmi.io.guards import Refusal, reading
 from jaxmi.io.header import Dialect
-from jaxmi.io.npy import column_names, load_names, load_npy, row_width
-from jaxmi.io.sheet import read_sheet
-from jaxmi.io.variables import Variables
+from jaxmi.io.npy import column_names, row_width
+from jaxmi.io.sheet import TEXT_SUFFIXES, read_sheet
+from jaxmi.io.variables import SUFFIXES, Variables
 
 
 def read_matrix(
@@ -31,13 +31,13 @@ def read_matrix(
     """
     path, suffix = Path(path), Path(path).suffix.lower()
     with reading(path):
-        if suffix in (".csv", ".tsv", ".txt"):
+        if suffix in TEXT_SUFFIXES:
             dialect = Dialect(header, decimal, delimiter, encoding)
             x = read_sheet(Delimited(path, dialect, exact=True), Roles(), dialect, samples=False).x
             return np.array(x), list(x.columns) if isinstance(x, pd.DataFrame) else None
-        if suffix not in (".npy", ".npz", ".mat"):
+        if suffix not in SUFFIXES:
             raise Refusal("unknown format for a matrix; give .csv, .tsv, .txt, .npy, .npz or .mat")
-        array, names = (load_npy(path), load_names(path)) if suffix == ".npy" else Variables(path).main(variable)
+        array, names = Variables(path).main(variable)
         if array.ndim > 2:
             raise Refusal(f"the array has shape {array.shape}; save a matrix, with two axes")
         array = np.atleast_2d(array)

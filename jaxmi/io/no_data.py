@@ -12,17 +12,19 @@ from jaxmi.io.table import Table
 _ROUNDING = 2 * float(np.finfo(np.float32).eps)  # A code such as -999.9 may have been stored in single precision.
 
 
-def holds_code(rows: ArrayLike, codes: np.ndarray) -> np.ndarray:
-    """Whether each row holds any of the codes."""
-    return np.any([np.isclose(rows, code, _ROUNDING, 0, equal_nan=True).any(axis=1) for code in codes], axis=0)
+def is_code(values: ArrayLike, codes: np.ndarray) -> np.ndarray:
+    """Whether each value is one of the codes."""
+    return np.any([np.isclose(values, code, _ROUNDING, 0, equal_nan=True) for code in codes], axis=0)
 
 
 def without_no_data(table: Table, codes: np.ndarray) -> Table:
     """The rows with no code in `x` or the targets. Rows on disk are scanned once, and stay there."""
+    if not codes.size:
+        return table
     rows, step = len(table.x), block_rows(table.x.shape[1])
-    coded = np.concatenate([holds_code(table.x[start : start + step], codes) for start in range(0, rows, step)])
+    coded = np.concatenate([is_code(table.x[at : at + step], codes).any(axis=1) for at in range(0, rows, step)])
     if table.targets is not None:
-        coded |= holds_code(table.targets, codes)
+        coded |= is_code(table.targets, codes).any(axis=1)
     spelled = " or ".join(f"{code:.10g}" for code in codes)
     if coded.all():
         raise Refusal(f"every row holds the no-data code {spelled}", "name the columns that are always empty in `drop`")

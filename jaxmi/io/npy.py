@@ -9,9 +9,9 @@ from typing import IO
 import numpy as np
 import pandas as pd
 
-from jaxmi.io.axes import is_cube
 from jaxmi.io.columns import Columns, Roles
 from jaxmi.io.guards import MAX_BYTES, MAX_VALUES, Refusal, check_size
+from jaxmi.io.lookalikes import is_cube
 from jaxmi.io.rows import block_rows
 from jaxmi.io.table import Table
 
@@ -27,6 +27,12 @@ def read_header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.d
     if size < file.tell() + math.prod(shape) * dtype.itemsize and not dtype.hasobject:
         raise Refusal(f"truncated: {size:,} bytes cannot hold an array of shape {shape}; save it again")
     return shape, fortran, dtype
+
+
+def array_shape(path: Path) -> tuple[int, ...]:
+    """The shape of the array at `path`, which is not read."""
+    with path.open("rb") as file:
+        return read_header(file, path.stat().st_size)[0]
 
 
 def load_npy(path: Path) -> np.ndarray:
@@ -69,7 +75,7 @@ def with_image_shape(table: Table, shape: tuple[int, ...], in_rows: bool) -> Tab
     if whole and not in_rows and is_cube(shape, np.asarray(table.x[: max(CUBE_ROWS, block_rows(table.x.shape[1]))])):
         raise Refusal(
             f"the array of shape {shape} looks like a hyperspectral cube",
-            "save it with one pixel a row, or set `layout` to rows if it is a stack of images",
+            "set `layout` to bands-last or bands-first, or to rows if it is a stack of images",
         )
     return replace(table, image_shape=shape[1:]) if whole else table
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxmi.io.axes import AXIS_NAME
 from jaxmi.io.cells import GIVE_A_PART
 from jaxmi.io.columns import Columns, Roles, transposed
 from jaxmi.io.guards import Refusal, require
+from jaxmi.io.lookalikes import AXIS_NAME
 from jaxmi.io.rows import block_rows
 from jaxmi.io.table import Table
 

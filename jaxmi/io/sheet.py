@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,16 +10,29 @@ import pandas as pd
 from jaxmi.io import cells
 from jaxmi.io.columns import Columns, Roles
 from jaxmi.io.delimited import Delimited
+from jaxmi.io.excel import load_sheet
 from jaxmi.io.guards import Refusal
 from jaxmi.io.header import Dialect, Row, find_decimal, find_header
 from jaxmi.io.table import Table
 
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+SUFFIXES = (*TEXT_SUFFIXES, ".xlsx")
 HEAD_ROWS, HEAD_CELLS, FEWEST_HEAD_ROWS = 200, 50_000, 10  # How much of a sheet tells its layout.
+
+
+def open_sheet(path: Path, dialect: Dialect) -> Iterable[Row]:
+    """The rows of a workbook's sheet, or else of a text file."""
+    return load_sheet(path, dialect.sheet) if path.suffix.lower() == ".xlsx" else Delimited(path, dialect)
+
+
+def usual_decimal(sheet: Iterable[Row]) -> str:
+    """The decimal mark that needs no evidence in this kind of file."""
+    return "," if isinstance(sheet, Delimited) and sheet.delimiter == ";" else "."
 
 
 def read_sheet(sheet: Iterable[Row], roles: Roles, dialect: Dialect, samples: bool = True) -> Table:
     """Find the table in `sheet` and give its columns their parts. Only `samples` can hold row numbers or IDs."""
-    header, head = find_header(list(_head(sheet)), dialect.header, roles.mentioned)
+    header, head = find_header(list(head_rows(sheet)), dialect.header, roles.mentioned)
     if not head:
         raise Refusal("there are no rows of data below the header; add samples, one a row")
     first = header or head[0]
@@ -29,8 +43,9 @@ def read_sheet(sheet: Iterable[Row], roles: Roles, dialect: Dialect, samples: bo
     columns = Columns(roles, names, len(used))
     if not samples:
         columns.keep = {at for at in columns.x if not header or header.cells[used[at]]}
-    usual = "," if isinstance(sheet, Delimited) and sheet.delimiter == ";" else "."
-    decimal = dialect.decimal or find_decimal(head, [used[at] for at in columns.x + columns.targets], usual)
+    decimal = dialect.decimal or find_decimal(
+        head, [used[at] for at in columns.x + columns.targets], usual_decimal(sheet)
+    )
 
     def body() -> Iterator[Row]:
         return (row for row in sheet if row.line >= head[0].line)
@@ -61,7 +76,8 @@ def read_sheet(sheet: Iterable[Row], roles: Roles, dialect: Dialect, samples: bo
     return columns.table(np.array(x).T, lambda at: frame[used[at]], line, decimal)
 
 
-def _head(sheet: Iterable[Row]) -> Iterator[Row]:
+def head_rows(sheet: Iterable[Row]) -> Iterator[Row]:
+    """Enough of the first rows to tell the layout."""
     for count, row in enumerate(islice(sheet, HEAD_ROWS), 1):
         yield row
         if count >= max(HEAD_CELLS / len(row.cells), FEWEST_HEAD_ROWS):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from jaxmi.io.axis import Axis
 from jaxmi.io.rows import RowSource, subset
 
 
@@ -21,9 +22,10 @@ class Table:
         labels: Each row's class.
         targets: Numbers to estimate from each row.
         groups: Rows of one group stay on the same side of a split.
-        ids: Columns kept as text, as they were typed.
+        ids: Columns kept as text, as they were typed; or each sample's name, file or pixel.
         image_shape: The shape of a row as an image.
         notes: What was done to the rows that a user should know, in plain sentences.
+        axis: The wavelength of each column of `x`, where the file gives it.
     """
 
     x: pd.DataFrame | np.ndarray | RowSource
@@ -33,6 +35,7 @@ class Table:
     ids: pd.DataFrame | None = None
     image_shape: tuple[int, ...] | None = None
     notes: tuple[str, ...] = ()
+    axis: Axis | None = None
 
     def take(self, indices: ArrayLike) -> "Table":
         """The rows at `indices` (positions or a mask). Rows on disk stay on disk."""

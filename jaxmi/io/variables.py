@@ -3,19 +3,23 @@
 import math
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from jaxmi.io.axes import AXIS_NAME
+from jaxmi.io.axis import Axis, titled_axis
 from jaxmi.io.cells import check_block
 from jaxmi.io.columns import Columns, Roles, transposed, unknown
 from jaxmi.io.guards import MAX_BYTES, MAX_VALUES, Refusal, check_size, check_zip
+from jaxmi.io.lookalikes import AXIS_NAME, is_axis_column
 from jaxmi.io.matlab import load_mat
-from jaxmi.io.npy import NUMERIC, column_names, read_header, row_width, with_image_shape
+from jaxmi.io.npy import NUMERIC, column_names, load_names, load_npy, read_header, row_width, with_image_shape
+from jaxmi.io.raster import Raster
 from jaxmi.io.table import Table, listing
 
+SUFFIXES = (".npy", ".npz", ".mat")
 MAIN = "main_variable"
 """The variable that names the array to read from a file of several."""
 
@@ -29,7 +33,7 @@ class Variables:
     """The arrays in one file."""
 
     def __init__(self, path: Path) -> None:
-        self.arrays = load_mat(path) if path.suffix.lower() == ".mat" else _load_npz(path)
+        self.arrays = {".mat": load_mat, ".npz": _load_npz, ".npy": _load_lone_array}[path.suffix.lower()](path)
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self.arrays:
@@ -59,6 +63,22 @@ class Variables:
             name = found[0]
         return self[name], self.arrays.get(names_variable(name))
 
+    def cube(self, name: str | None, taken: Collection[str]) -> Raster | None:
+        """The array called `name`, or else the only one with three axes, and its wavelengths."""
+        found = [key for key, array in self.arrays.items() if getattr(array, "ndim", 0) == 3 and key not in taken]
+        if name is None and len(found) != 1:
+            return Raster(self.main(None, taken)[0]) if found else None
+        array = self[name or found[0]]
+        return Raster(array, axis=self.axis(array.shape[::2]))
+
+    def axis(self, lengths: Collection[int]) -> Axis | None:
+        """The wavelengths, if a variable is named so and has one of these lengths."""
+        for name in filter(AXIS_NAME.fullmatch, self.arrays):
+            array = self.arrays[name]
+            if array is not None and array.dtype.kind in "iuf" and array.size in lengths and array.size in array.shape:
+                return titled_axis(array.ravel().astype(float), [name])
+        return None
+
     def frame(self, name: str, rows: int) -> pd.DataFrame:
         """The columns of a variable that has a value for each of `rows` samples."""
         array = np.char.decode(self[name]) if self[name].dtype.kind == "S" else self[name]
@@ -68,6 +88,10 @@ class Variables:
             raise Refusal(f"variable {name!r} has shape {array.shape} but the data has {rows} rows; transpose either")
         names = column_names(self.arrays.get(names_variable(name)), array.shape[1])
         return pd.DataFrame(array, columns=names or [f"{name}_{at}" for at in range(array.shape[1])])
+
+
+def _load_lone_array(path: Path) -> dict[str, np.ndarray | None]:
+    return {"array": load_npy(path), names_variable("array"): load_names(path)}
 
 
 def _load_npz(path: Path) -> dict[str, np.ndarray | None]:
@@ -82,19 +106,25 @@ def _load_npz(path: Path) -> dict[str, np.ndarray | None]:
     return arrays
 
 
-def read_variables(path: Path, roles: Roles, variable: str | None) -> Table:
+def read_variables(variables: Variables, roles: Roles, variable: str | None, in_columns: bool = False) -> Table:
     """Read one array as `x`. The other parts are columns of it, or other variables."""
-    variables = Variables(path)
     array, saved_names = variables.main(variable, taken=roles.mentioned)
-    width = row_width(array.shape, array.dtype)
-    data = array.reshape(len(array), width)
+    row_width(array.shape, array.dtype)
+    if in_columns and array.ndim != 2:
+        raise Refusal(f"the array has shape {array.shape}; save a matrix with a spectrum in each column")
+    array, saved_names = (array.T, None) if in_columns else (array, saved_names)
+    data = array.reshape(len(array), -1)
+    width = data.shape[1]
+    axis = variables.axis([width])
+    if in_columns and axis is None and is_axis_column(None, data[0].real):
+        axis, data = Axis(data[0].real.astype(float)), data[1:]
+    if axis is None and not (roles.in_rows or in_columns) and array.ndim == 2 and variables.axis([len(data)]):
+        raise transposed("a variable with a value for each row")
     names = column_names(saved_names, width)
-    for name in filter(AXIS_NAME.fullmatch, variables.arrays):
-        if not roles.in_rows and array.ndim == 2 and getattr(variables.arrays[name], "size", 0) == len(data) != width:
-            raise transposed(f"variable {name!r}, with a value for each row,")
     others = [key for key in roles.mentioned if key not in (names or ()) and not re.fullmatch(r"-?\d+", key)]
     if missing := [key for key in others if key not in variables.arrays]:
         raise unknown("column or variable", missing[0], [*(names or ()), *variables.arrays])
     columns = Columns(roles, names, width, beside={key: variables.frame(key, len(data)) for key in others})
     x = check_block(data if len(columns.x) == width else data[:, columns.x], 0, columns.x_titles)
-    return with_image_shape(columns.table(x, lambda at: pd.Series(data[:, at])), array.shape, roles.in_rows)
+    table = with_image_shape(columns.table(x, lambda at: pd.Series(data[:, at])), array.shape, roles.in_rows)
+    return replace(table, axis=axis._replace(values=axis.values[columns.x])) if axis else table

@@ -211,8 +211,6 @@ def test_transparent_pixels_are_white_and_bad_images_are_named(tmp_path):
     np.testing.assert_allclose(read(tmp_path, patch=4).x, 1)
     with pytest.raises(ValueError, match=r"clear\.png: 4 x 4 pixels is smaller"):
         read(tmp_path, patch=5)
-    with pytest.raises(ValueError, match="set patch"):
-        read(tmp_path)
     (tmp_path / "cut.png").write_bytes((tmp_path / "clear.png").read_bytes()[:20])
     with pytest.raises(ValueError, match=r"cut\.png: truncated"):
         read(tmp_path, patch=4)

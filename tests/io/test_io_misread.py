@@ -61,15 +61,22 @@ def test_spectra_without_a_header_keep_their_first_row(tmp_path, scale):
 def test_bands_are_not_taken_for_samples(tmp_path, name, suffix):
     frame = pd.DataFrame(spectra(5, 61).T, pd.Index(np.r_[400:705:5], name=name), list("abcde"))
     getattr(frame, f"to_{suffix[1:]}")(tmp_path / f"t{suffix}")
-    with pytest.raises(ValueError, match=r"each column were a spectrum|pandas index"):
-        read(tmp_path / f"t{suffix}")
+    if (name, suffix) != ("Wavelength (nm)", ".csv"):
+        with pytest.raises(ValueError, match=r"each column were a spectrum|pandas index"):
+            read(tmp_path / f"t{suffix}")
+    if suffix == ".csv":
+        table = read(tmp_path / "t.csv", layout=None if name == "Wavelength (nm)" else "columns")
+        np.testing.assert_allclose(table.x, frame.T)
 
 
 def test_wavelengths_beside_an_array_show_that_it_is_transposed(tmp_path):
     savemat(tmp_path / "t.mat", {"R": spectra(5, 61).T, "wavelength": np.r_[400:705:5]})
-    with pytest.raises(ValueError, match=r"'wavelength'.*each column were a spectrum"):
+    with pytest.raises(ValueError, match=r"each column were a spectrum"):
         read(tmp_path / "t.mat")
     assert read(tmp_path / "t.mat", layout="rows").x.shape == (61, 5)
+    table = read(tmp_path / "t.mat", layout="columns")
+    np.testing.assert_array_equal(table.x, spectra(5, 61))
+    assert table.axis.values.tolist() == list(range(400, 705, 5))
 
 
 CUBES = {

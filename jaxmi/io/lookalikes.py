@@ -7,7 +7,7 @@ import pandas as pd
 
 AXIS_NAME = re.compile(
     r"(?i)(wave\W?(length|number)s?|wellenl\w+|raman\W?shifts?|lambda|λ|wl|wvl|wav|w\.length|m/z)([\W_].*|nm)?"
-    r"|nm|[µμu]m|cm\^?-1|1/cm"
+    r"|[(\[]?(nm|[µμu]m|cm\^?-1|1/cm)[)\]]?"
 )
 AXIS_RANGE = (100, 50_000)  # Wavelengths in nm, and wavenumbers in 1/cm.
 OPTICAL_RANGE = (350, 2500)  # The bands of cameras and satellites in nm, which are listed in any order.

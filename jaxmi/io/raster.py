@@ -1,0 +1,21 @@
+"""An image of one band or many, with what its file says about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxmi.io.axis import Axis
+
+
+@dataclass(frozen=True, eq=False)
+class Raster:
+    """A cube or a map, as it is stored."""
+
+    values: np.ndarray
+    bands_last: bool = False  # The file says that its axes are rows, columns and bands. Otherwise bands may be first.
+    axis: Axis | None = None
+    no_data: float | None = None
+    scale: float = 1.0  # The factor from stored numbers to reflectance.
+    bad_bands: Sequence[int] = ()
+    class_names: Sequence[str] | None = None  # In a map, for the values 0, 1, 2 and so on.

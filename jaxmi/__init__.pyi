@@ -4,12 +4,15 @@ from .assessment.gradient_check import check_gradient as check_gradient
 from .assessment.references import Limits as Limits
 from .assessment.references import design_limits as design_limits
 from .assessment.references import known_class_accuracy as known_class_accuracy
+from .constraints.bandpasses import Bandpasses as Bandpasses
 from .constraints.base import AbstractConstraint as AbstractConstraint
 from .constraints.binary import Binary as Binary
 from .constraints.box import Box as Box
+from .constraints.catalogue import Catalogue as Catalogue
 from .constraints.matrix_power import MatrixPower as MatrixPower
 from .constraints.orthonormal import Orthonormal as Orthonormal
 from .constraints.output_power import OutputPower as OutputPower
+from .constraints.parametric import Parametric as Parametric
 from .constraints.row_power import RowPower as RowPower
 from .constraints.select import Select as Select
 from .decoders.base import AbstractDecoder as AbstractDecoder

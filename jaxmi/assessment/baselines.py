@@ -29,9 +29,11 @@ def origin(design: Design, x: Any, labels: Any, targets: Any, groups: Any) -> tu
     ours, theirs = ((one.n_columns, one.classes is None, one.target_columns is None) for one in (schema, data.schema))
     if ours != theirs:
         raise ValueError("Give the same x, labels and targets that the design was fitted to.")
-    problem = Problem(
-        len(design.A), design.snr_db, design.noise_cov, design.constraint, record.effects or design.effects
-    )
+    limit, noise_cov = design.constraint if design.constraint and design.constraint.is_whole else None, design.noise_cov
+    m = len(design.A) if limit is None or limit.rows_each == 1 else len(design.parameters)
+    if limit is not None and m * limit.rows_each != len(noise_cov):  # Other sensors may have more columns than these.
+        noise_cov = noise_cov.diagonal().mean()
+    problem = Problem(m, design.snr_db, noise_cov, limit, record.effects or design.effects)
     return Job(data, as_objective(record.objective), record.seed, source=problem.source), problem
 
 
@@ -55,7 +57,7 @@ def baselines(
         return dataclasses.replace(one, A=A, complete=complete and (lambda: scaled(complete())))
 
     found = usual_designs(job, features, problem)
-    if problem.is_physical and design.constraint is None:
+    if problem.is_physical and problem.constraint is None:
         del found["random"]
     return {
         name: decoded(job, problem, scaled(one))

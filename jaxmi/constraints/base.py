@@ -28,6 +28,18 @@ class AbstractConstraint(eqx.Module):
     is_real: ClassVar[bool] = False
     """Whether it describes hardware that has no complex form."""
     uses_gradients: ClassVar[bool] = True
+    n_starts: ClassVar[int] = 1
+    """How many starts `fit` tries."""
+
+    @property
+    def rows_each(self) -> int:
+        """The most rows of A that one of `n_measurements` stands for."""
+        return 1
+
+    @property
+    def is_whole(self) -> bool:
+        """False if it was loaded without code that it needs."""
+        return True
 
     def bind(self, prior: AbstractPrior, m: int) -> Self:
         """The constraint made ready for this problem. A request that cannot be met raises ValueError."""
@@ -59,6 +71,14 @@ class AbstractConstraint(eqx.Module):
     def imitations(self, A: np.ndarray) -> dict[str, Any]:
         """Where there is no nearest θ, those that people build instead, by an adjective such as "thresholded"."""
         return {}
+
+    def described(self, theta: Any) -> Any:
+        """θ as users see it, in `design.parameters`."""
+        return theta
+
+    def hardened(self, theta: Any) -> Any:
+        """The nearest θ whose A needs no rounding, as a JAX function."""
+        return theta
 
     def built(self, theta: Any) -> np.ndarray:
         """The A for θ, in double precision."""

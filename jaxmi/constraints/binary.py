@@ -22,8 +22,11 @@ class Binary(AbstractRanged):
     def matrix(self, theta: Any) -> Any:
         return theta if self.signed else (1 + theta) / 2
 
+    def hardened(self, theta: Any) -> Any:
+        return 2.0 * (theta >= 0) - 1
+
     def finish(self, theta: np.ndarray, score: Score) -> np.ndarray:
-        signs = np.where(theta >= 0, 1.0, -1.0)
+        signs = self.hardened(theta)
         best = score(self.matrix(signs))
         for _ in range(_ROUNDS):
             promise, before = -signs * score.gradient(self.matrix(signs)), best

@@ -9,11 +9,13 @@ import numpy as np
 import scipy
 
 from jaxmi import checks
+from jaxmi.batches import padded
 from jaxmi.constraints.base import AbstractConstraint, Score
 from jaxmi.errors import InputError
 
 _SHORTLIST = 6
 _PASSES = 3
+_TRIED_FOR_ROOM = 32
 _TRIALS = 240  # Of swaps in one pass. With many measurements, the shortlists shrink to keep to it.
 
 Gains = Callable[[np.ndarray, int], np.ndarray]
@@ -54,8 +56,30 @@ class AbstractChoice(AbstractConstraint):
         """Every row that A could have, as a dense or a sparse matrix."""
 
     @property
+    def owners(self) -> np.ndarray:
+        """The option that each row of the pool belongs to."""
+        return np.arange(self.pool.shape[0])
+
+    @property
     def n_options(self) -> int:
-        return self.pool.shape[0]
+        return int(self.owners.max()) + 1
+
+    @property
+    def places(self) -> np.ndarray:
+        """Where each option lies on a line, for even spacing."""
+        return np.arange(self.n_options)
+
+    @property
+    def excludes(self) -> bool:
+        """Whether choosing one option can rule out others, by `crowded`."""
+        return False
+
+    def crowded(self, chosen: list[int]) -> np.ndarray:
+        return np.zeros(self.n_options, bool)
+
+    def rows_of(self, options: Iterable[int]) -> np.ndarray:
+        owners = self.owners
+        return np.concatenate([np.zeros(0, int), *(np.flatnonzero(owners == one) for one in options)])
 
     def check_request(self, m: int) -> None:
         n, nouns = self.n_options, f"{self.noun}s"
@@ -73,30 +97,52 @@ class AbstractChoice(AbstractConstraint):
             cheapest = self.costs[list(self.required)].sum() + others[: m - len(self.required)].sum()
             if cheapest > self.budget * (1 + 1e-12):
                 raise InputError(f"The cheapest {m} {nouns} cost {cheapest:g}, past the `budget` of {self.budget:g}.")
+        if self.excludes and (room := len(self._packed(list(self.required), m))) < m:
+            raise InputError(
+                f"`n_measurements` is {m}, but the `spacing` was found to leave room for only {room} {nouns}."
+            )
 
     def parameters(self, directions: np.ndarray, m: int) -> np.ndarray:
         return np.arange(m)
 
-    def matrix(self, theta: Any) -> np.ndarray:
-        rows = self.pool[np.asarray(theta)]
+    def built(self, theta: Any) -> np.ndarray:
+        rows = self.pool[self.rows_of(theta)]
         return rows.toarray() if scipy.sparse.issparse(rows) else rows
+
+    def matrix(self, theta: Any) -> np.ndarray:
+        """With rows of zeros to make up for options that have fewer rows than others."""
+        return padded(self.built(theta), len(theta) * self.rows_each)
 
     def available(self, chosen: list[int], m: int) -> np.ndarray:
         """Which options can join these and leave enough of the budget for the rest."""
-        allowed = np.ones(self.n_options, bool)
+        allowed = ~self.crowded(chosen)
         allowed[[*self.forbidden, *chosen]] = False
-        if self.costs is None or self.budget is None:
+        if self.costs is None or self.budget is None or not allowed.any():
             return allowed
         rest = np.sort(self.costs[allowed])[: m - len(chosen)]
         least = self.costs[chosen].sum() + rest[:-1].sum() + np.maximum(self.costs, rest[-1])
         return allowed & (least <= self.budget * (1 + 1e-12))
 
+    def _packed(self, chosen: list[int], m: int) -> list[int]:
+        """These options, followed each time by the first available one, until there are m or no more fit."""
+        while len(chosen) < m and (allowed := self.available(chosen, m)).any():
+            chosen = [*chosen, int(allowed.argmax())]
+        return chosen
+
     def greedy(self, m: int, merits: Callable[[list[int]], np.ndarray]) -> np.ndarray:
-        """The required options, and then each time the available one of most merit, given those before it."""
+        """The required options, and then each time the one of most merit that leaves room for the rest."""
         chosen = list(self.required)
         while len(chosen) < m:
-            chosen.append(int(np.where(self.available(chosen, m), merits(chosen), -np.inf).argmax()))
+            ranked = np.argsort(-merits(chosen), kind="stable")
+            ranked = ranked[self.available(chosen, m)[ranked]][:_TRIED_FOR_ROOM].tolist()
+            roomy = (one for one in ranked if not self.excludes or len(self._packed([*chosen, one], m)) == m)
+            chosen.append(next(roomy, int(self.available(chosen, m).argmax())))
         return np.array(chosen)
+
+    def by_option(self, gains: Gains) -> Gains:
+        """From the gains of the pool's rows. An option with several gets their sum."""
+        owners = self.owners
+        return lambda chosen, place: np.bincount(owners, gains(self.rows_of(chosen), place * self.rows_each))
 
     def forward_selections(self, m: int, gains: Gains) -> list[np.ndarray]:
         """Under a budget, neither the largest gain nor the best gain for its cost is reliably the better guide."""
@@ -126,7 +172,7 @@ class AbstractChoice(AbstractConstraint):
         return theta
 
     def finish(self, theta: np.ndarray, score: Score) -> np.ndarray:
-        gains = score.gains(self.pool)
+        gains = self.by_option(score.gains(self.pool))
 
         def value(theta: np.ndarray) -> float:
             return score(self.matrix(theta))
@@ -134,10 +180,10 @@ class AbstractChoice(AbstractConstraint):
         return max((self.swapped(one, gains, value) for one in self.forward_selections(len(theta), gains)), key=value)
 
     def baselines(self, m: int, d: int, rng: np.random.Generator) -> dict[str, Any]:
-        options = np.setdiff1d(np.arange(self.n_options), self.forbidden)
-        free = m - len(self.required)
-        even = options[((np.arange(free) + 0.5) * len(options) / max(free, 1)).astype(int)]
+        places, free = self.places, max(m - len(self.required), 1)
+        allowed = np.delete(places, list(self.forbidden))
+        even = allowed.min() + np.ptp(allowed) * (np.arange(free) + 0.5) / free
         return {
-            "even spacing": self.greedy(m, lambda chosen: -np.abs(np.arange(self.n_options) - even[len(chosen) - m])),
+            "even spacing": self.greedy(m, lambda chosen: -np.abs(places - even[len(chosen) - m])),
             "random": self.greedy(m, lambda _: rng.random(self.n_options)),
         }

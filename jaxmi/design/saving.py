@@ -9,7 +9,18 @@ import equinox as eqx
 
 from jaxmi import archive, checks
 from jaxmi.archive import Tagged
-from jaxmi.constraints import binary, box, matrix_power, orthonormal, output_power, row_power, select
+from jaxmi.constraints import (
+    bandpasses,
+    binary,
+    box,
+    catalogue,
+    matrix_power,
+    orthonormal,
+    output_power,
+    parametric,
+    row_power,
+    select,
+)
 from jaxmi.decoders import blend, mixture, network, whitening
 from jaxmi.design import record, schema
 from jaxmi.design.migration import USER, from_version_1
@@ -36,6 +47,9 @@ TAGS: dict[str, Any] = {
     "features.function/1": function.Function,
     "features.class-probabilities/1": class_probabilities.ClassProbabilities,
     "features.encoder/1": trained_encoder.TrainedEncoder,
+    "constraint.bandpasses/1": bandpasses.Bandpasses,
+    "constraint.catalogue/1": catalogue.Catalogue,
+    "constraint.parametric/1": parametric.Parametric,
     "constraint.binary/1": binary.Binary,
     "constraint.box/1": box.Box,
     "constraint.matrix-power/1": matrix_power.MatrixPower,

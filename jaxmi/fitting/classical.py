@@ -25,10 +25,15 @@ def _cycled(rows: np.ndarray, m: int) -> np.ndarray:
 
 def _allocated(rows: np.ndarray, variances: np.ndarray, problem: Problem) -> np.ndarray:
     """Uncorrelated parts of what is estimated, at the powers that leave a linear decoder the least error."""
-    rows, variances = _cycled(rows, problem.m), _cycled(variances, problem.m)
+    rows, variances = _cycled(rows, len(problem.noise_cov)), _cycled(variances, len(problem.noise_cov))
     if problem.snr_db is None:
         return rows
-    return rows * np.sqrt(pca_powers(variances, energy_for(problem.m, problem.snr_db)) * reciprocal(variances))[:, None]
+    return (
+        rows
+        * np.sqrt(pca_powers(variances, energy_for(len(problem.noise_cov), problem.snr_db)) * reciprocal(variances))[
+            :, None
+        ]
+    )
 
 
 class Classical:
@@ -44,7 +49,7 @@ class Classical:
 
     def matrices(self, problem: Problem) -> dict[str, np.ndarray]:
         if self._study.goal.basis is None:
-            return {"PCA": _cycled(self._axes, problem.m)} | self._lda(problem.m)
+            return {"PCA": _cycled(self._axes, len(problem.noise_cov))} | self._lda(len(problem.noise_cov))
         found = {"PCA": _allocated(self._axes, self._variances, problem)}
         return found if self._predictions is None else found | {"PLS": _allocated(*self._predictions, problem)}
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxmi import checks
 from jaxmi.batches import Sample
+from jaxmi.constraints.base import AbstractConstraint
 from jaxmi.decoders.base import AbstractDecoder, Training
 from jaxmi.decoders.mixture import MixtureDecoder
 from jaxmi.device import Device
@@ -94,6 +95,10 @@ class Job:
         # The study keeps its features alive, so no other object can come to have their id.
         key = id(features), self.objective.name, problem.is_physical, self.seed, all_rows
         return self.data.once((*key, *(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(self.source))), make)
+
+    def bound(self, features: AbstractFeatures, problem: Problem) -> AbstractConstraint:
+        """The problem's limit, made ready for the prior of these features."""
+        return problem.limit.bind(self.study(features, problem).prior, problem.m)
 
     def training(self, device: Device, unseen: Any = None) -> Training:
         return Training(device, self.data.sample, self.objective, self.seed, self.monitor, unseen)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxmi.batches import Rows
+from jaxmi.constraints.base import AbstractConstraint
 from jaxmi.decoders.base import Training
 from jaxmi.decoders.choosing import Decoding, Fit
 from jaxmi.decoders.whitening import Whitening
@@ -43,6 +44,8 @@ class Candidate:
     """See `Training.unseen`."""
     complete: Callable[[], "Candidate"] | None = None
     """Makes it again from all rows, once it has won."""
+    limit: AbstractConstraint | None = None
+    """The bound constraint that `parameters` are for."""
     effects: Effects | None = None
     """The problem's, with the settings that it leaves open designed."""
 
@@ -129,5 +132,5 @@ class Judge:
             decoder = decoding.blend(training := dataclasses.replace(self._training(candidate), sample=everything))
         facts = candidate.status, candidate.history, candidate.buildable, candidate.method, job.data.notes
         record = Record(job.objective.name, job.seed, len(job.data.rows), *facts, effects=problem.effects)
-        theta = candidate.parameters if problem.constraint is not None else None
+        theta = candidate.limit.described(candidate.parameters) if problem.constraint and candidate.limit else None
         return Design(training.device, decoder, job.data.schema, record, problem.snr_db, problem.constraint, theta)

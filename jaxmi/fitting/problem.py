@@ -27,21 +27,24 @@ _PREPARING_ROWS = 2048
 class Problem(eqx.Module):
     m: int
     noise_cov: np.ndarray
+    """For the most rows that A can have."""
     snr_db: float | None
     constraint: AbstractConstraint | None
     """None with an SNR, and for a matrix that was given."""
     effects: Effects
 
     def __init__(self, m: int, snr_db: Any, noise_cov: Any, constraint: AbstractConstraint | None, effects: Any = ()):
-        self.m = checks.count("n_measurements", m, most=MOST_MEASUREMENTS)
+        each = 1 if constraint is None else constraint.rows_each
+        self.m = checks.count("n_measurements", m, most=MOST_MEASUREMENTS // each)
+        n_rows = self.m * each
         self.snr_db = None if snr_db is None else checks.decibels("snr_db", snr_db)
         self.constraint, self.effects = constraint, in_order(effects)
         if isinstance(constraint, Binary) and constraint.signed:
             self.effects = tuple(replaced(one, paired=True) if isinstance(one, Shot) else one for one in self.effects)
         if self.effects and snr_db is None and (noise_cov is None or not checks.numeric("noise_cov", noise_cov).any()):
-            self.noise_cov = np.zeros((self.m, self.m))
+            self.noise_cov = np.zeros((n_rows, n_rows))
         else:
-            self.noise_cov = noise_matrix(1.0 if noise_cov is None else noise_cov, self.m)
+            self.noise_cov = noise_matrix(1.0 if noise_cov is None else noise_cov, n_rows)
         if np.iscomplexobj(self.noise_cov):
             raise InputError("`noise_cov` must be real for a design from data.")
 

@@ -6,7 +6,7 @@ import dataclasses
 import numpy as np
 
 from jaxmi import checks
-from jaxmi.batches import Rows
+from jaxmi.batches import Rows, padded
 from jaxmi.channel import Channel
 from jaxmi.constraints.base import AbstractConstraint
 from jaxmi.device import Device
@@ -44,7 +44,9 @@ def _typical_device(job: Job, problem: Problem, features: AbstractFeatures, limi
     if problem.constraint is None:
         matrices = [rng.standard_normal((problem.m, d))]
     else:
-        matrices = [limit.built(theta) for theta in limit.baselines(problem.m, d, rng).values()]
+        matrices = [
+            padded(limit.built(theta), len(problem.noise_cov)) for theta in limit.baselines(problem.m, d, rng).values()
+        ]
     for A in matrices[:0:-1]:
         with contextlib.suppress(ValueError):
             return _checked(job, problem, features, A)
@@ -69,9 +71,14 @@ def bench_for(
     if len(problem.effects) == len(problem.source) and problem.noise_cov.any():
         return None
     device = _typical_device(job, problem, features, limit)
-    psi = features(job.sample.x[: max(_BENCH_ROWS, _BENCH_ROWS_PER_READING * problem.m)]) - device.centre
+    psi = features(job.sample.x[: max(_BENCH_ROWS, _BENCH_ROWS_PER_READING * len(problem.noise_cov))]) - device.centre
     return Bench(
-        device.detector, psi, problem.m, checks.seeded(job.seed, 12), tuned_places(problem, device), projection
+        device.detector,
+        psi,
+        len(problem.noise_cov),
+        checks.seeded(job.seed, 12),
+        tuned_places(problem, device),
+        projection,
     )
 
 
@@ -97,13 +104,19 @@ class Steering:
         self._problem, self._features, self._projection = problem, features, projection
         limit = problem.limit.bind(prior, problem.m) if problem.effects and problem.is_physical else problem.limit
         self._bench = bench_for(job, problem, features, limit, projection)
-        channel = Channel(problem.noise_cov if self._bench is None else 1.0, problem.m, complex_input=False)
+        channel = Channel(
+            problem.noise_cov if self._bench is None else 1.0, len(problem.noise_cov), complex_input=False
+        )
         rng = checks.seeded(job.seed, 2)
         self.search = Search(prior, channel, problem.limit, job.objective, rng, job.monitor, bench=self._bench)
 
     def candidate(self, method: str, found: Found) -> Candidate:
         A = found.A if self._projection is None else found.A @ self._projection
-        candidate = Candidate(method, self._features, A, found.parameters, found.status, found.history)
+        candidate = Candidate(
+            method, self._features, A, found.parameters, found.status, found.history, limit=self.search.constraint
+        )
+        if len(A) < len(self._problem.noise_cov):  # The effects' parameters are for more rows.
+            return candidate
         return dataclasses.replace(
             candidate, effects=designed_effects(self._problem, self._bench, found.effect_parameters)
         )

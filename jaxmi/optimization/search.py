@@ -13,6 +13,7 @@ import optax
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from jaxmi import checks, information
+from jaxmi.batches import padded
 from jaxmi.channel import Channel, complex_vectors, real_vectors
 from jaxmi.constraints.base import AbstractConstraint
 from jaxmi.constraints.fixed import Fixed
@@ -95,7 +96,12 @@ class Search:
     ):
         if channel.is_complex and constraint.is_real:
             raise ValueError(f"{type(constraint).__name__} describes real hardware, but the problem is complex.")
-        self._m, self._rng, self._monitor, guide = channel.gain.shape[1], rng, monitor, Guide(prior.model)
+        self._m, self._rng, self._monitor, guide = (
+            channel.gain.shape[1] // constraint.rows_each,
+            rng,
+            monitor,
+            Guide(prior.model),
+        )
         self.constraint, self.objective = constraint.bind(prior, self._m), objective.bind(prior.model, channel, guide)
         self._score = partial(PriorScore, self.objective, guide, key_from(rng), bench)
         self._task = MatrixTask(self.objective, self.constraint, bench, n_samples, channel.is_complex)
@@ -138,7 +144,7 @@ class Search:
         found = self._finished(self._informed, self._tuning, np.zeros(0), Status.SEARCHED)
         if not self._tuning:
             return found
-        task = dataclasses.replace(self._task, constraint=Fixed(found.A))
+        task = dataclasses.replace(self._task, constraint=Fixed(self.constraint.matrix(found.parameters)))
         parameters = descend(task, ((), self._tuning), ADAM, _TRIAL, self._rng, self._monitor, "effects")[0]
         return found._replace(effect_parameters=_in_double(parameters[1]))
 
@@ -227,15 +233,18 @@ def optimize(
         raise ValueError("optimize decides on the host when to stop, so it cannot run under jit, vmap or grad.")
     if optimizer is not None and not isinstance(optimizer, optax.GradientTransformation):
         raise ValueError(f"optimizer must be an optax transformation, such as optax.adam(0.1), not {optimizer!r}.")
-    m = checks.count("n_measurements", n_measurements, most=MOST_MEASUREMENTS)
+    m = checks.count("n_measurements", n_measurements, most=MOST_MEASUREMENTS // constraint.rows_each)
+    m *= constraint.rows_each
     white, rng = Channel(noise_cov, m, channel, complex_input=prior.is_complex), checks.generator(key)
     n_samples = checks.count("n_samples", n_samples, most=information.MOST_SAMPLES)
-    n_starts = default_starts(prior) if n_starts is None else checks.count("n_starts", n_starts)
+    n_starts = (
+        max(default_starts(prior), constraint.n_starts) if n_starts is None else checks.count("n_starts", n_starts)
+    )
     search = Search(prior, white, constraint, aim, rng, Monitor(progress), n_samples)
     found = search.run(n_starts, (), optimizer or ADAM, checks.count("max_steps", max_steps))
-    fresh, n = key_from(rng), final_draws(prior)
-    nats = information.white_information(white.whiten(found.A), prior.model, fresh, aim.uses_labels, n)
+    fresh, n, A = key_from(rng), final_draws(prior), padded(found.A, m)
+    nats = information.white_information(white.whiten(A), prior.model, fresh, aim.uses_labels, n)
     if aim.is_information and not aim.uses_labels:
         information.warn_if_saturated(nats, prior)
-    error = None if aim.is_information else estimate(search.objective, found.A, fresh, n)
-    return Solution(found.A, nats, error, found.history, found.status, found.parameters)
+    error = None if aim.is_information else estimate(search.objective, A, fresh, n)
+    return Solution(found.A, nats, error, found.history, found.status, search.constraint.described(found.parameters))

@@ -24,7 +24,7 @@ class Theorems(AbstractSearch):
     def candidates(self, judge: Judge) -> Iterator[Candidate]:
         study = judge.job.study(self.features, judge.problem)
         steering = self._steering(judge, study)
-        yield self._candidate(judge, study, steering, steering.search.run())
+        yield self._candidate(judge, study, steering, steering.search.run(judge.problem.limit.n_starts))
 
     def _steering(self, judge: Judge, study: Study) -> Steering:
         projection = None if study.is_physical else study.space.projection

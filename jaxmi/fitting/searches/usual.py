@@ -30,7 +30,7 @@ def _forward_selection(
     """The options that greedily explain the most, by least squares."""
     noise = problem.noise_cov.diagonal()[:, None] if bench is None else bench.variances(choice.pool)[None]
     regression, cross = classical.regression(choice.pool, noise)
-    return choice.forward_selections(problem.m, regression.explained(cross))[-1]
+    return choice.forward_selections(problem.m, choice.by_option(regression.explained(cross)))[-1]
 
 
 def usual_designs(job: Job, features: AbstractFeatures, problem: Problem) -> dict[str, Candidate]:
@@ -52,7 +52,7 @@ def _from_rows(job: Job, features: AbstractFeatures, problem: Problem, all_rows:
     if problem.constraint is None:
         matrices = {"random": rng.standard_normal((problem.m, study.width))} | matrices
         return {name: Candidate(name, study.features, A) for name, A in matrices.items()}
-    limit = problem.constraint.bind(job.study(features, problem).prior, problem.m)
+    limit = job.bound(features, problem)
     thetas: dict[str, Any] = limit.baselines(problem.m, study.width, rng)
     if isinstance(limit, AbstractChoice):
         thetas["forward selection"] = _forward_selection(
@@ -62,20 +62,25 @@ def _from_rows(job: Job, features: AbstractFeatures, problem: Problem, all_rows:
         nearest = limit.nearest(A)
         imitations = {f"{adjective} {name}": one for adjective, one in limit.imitations(A).items()}
         thetas |= imitations if nearest is None else {name: nearest}
-    found = {name: Candidate(name, study.features, limit.built(theta), theta) for name, theta in thetas.items()}
+    found = {
+        name: Candidate(name, study.features, limit.built(theta), theta, limit=limit) for name, theta in thetas.items()
+    }
     rest = {name: Candidate(name, study.features, A, buildable=False) for name, A in matrices.items()}
     return found | {name: one for name, one in rest.items() if name not in found}
 
 
-def _single_columns(study: Study, problem: Problem) -> list[Candidate]:
+def _single_columns(job: Job, study: Study, problem: Problem) -> list[Candidate]:
     """The columns that the regression leans on most, one in each row. A faint, narrow signal shows through them."""
     if problem.constraint is None or problem.m > study.width:
         return []
-    limit, space = problem.constraint.bind(study.prior, problem.m), study.space
+    limit, space = job.bound(study.features, problem), study.space
     axes, variances = space.predictors(study.goal.wanted)
     reliance = variances @ np.square(axes @ space.projection) * np.square(space.loadings).sum(1)
     A = 1.0 * (np.argsort(-reliance)[: problem.m, None] == np.arange(study.width))
-    return [Candidate("single columns", study.features, limit.built(one), one) for one in limit.imitations(A).values()]
+    return [
+        Candidate("single columns", study.features, limit.built(one), one, limit=limit)
+        for one in limit.imitations(A).values()
+    ]
 
 
 class Usual(AbstractSearch):
@@ -87,7 +92,7 @@ class Usual(AbstractSearch):
     def candidates(self, judge: Judge) -> Iterator[Candidate]:
         job, problem, features = judge.job, judge.problem, self._theorems.features
         study = job.study(features, problem)
-        options = [*usual_designs(job, features, problem).values(), *_single_columns(study, problem)]
+        options = [*usual_designs(job, features, problem).values(), *_single_columns(job, study, problem)]
         best = min((one for one in options if one.buildable), key=lambda one: judge.screen(one).mean())
         if not judge.is_promising(best):
             return

@@ -13,4 +13,5 @@ from .pictures import plot_rows as plot_rows
 from .reports import design_report as design_report
 from .reports import precoder_report as precoder_report
 from .reports import sweep_report as sweep_report
+from .settings import swept_settings as swept_settings
 from .summary import figures as figures

@@ -62,6 +62,9 @@ def assess(
     *,
     snr_offsets: Iterable[float] = (),
     tolerances: Iterable[float] = (),
+    gain_errors: Iterable[float] | None = None,
+    shifts: Iterable[float] | None = None,
+    diagnose: bool = True,
     rivals: Mapping[str, Design] | None = None,
     seed: int = 0,
 ) -> Assessment:
@@ -72,6 +75,10 @@ def assess(
             the limits need them.
         snr_offsets: differences in dB between the real SNR and the design's, to score on up to 2,500 rows.
         tolerances: relative errors in the entries of A, to score on the same rows.
+        gain_errors: relative errors in the gain of each whole row of A. By default 1%, 3% and 10%.
+        shifts: errors in where each row of A lies, in columns. By default 0.3, 1 and 3, if x is a spectrum.
+        diagnose: whether to find what each effect costs, how stable the sites are, and the default gain and shift
+            curves. A sweep's report shows none of them, so it is quicker without.
         rivals: further designs to list among the baselines.
     """
 

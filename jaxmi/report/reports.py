@@ -1,7 +1,7 @@
 """What each kind of report says and shows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -131,9 +131,21 @@ def _design_panels(assessment: Assessment, test: Table) -> Iterator[Panel]:
 
 
 def design_report(
-    assessment: Assessment, test: Table, *, name: str = "", gradient_check: GradientCheck | None = None
+    assessment: Assessment,
+    test: Table,
+    *,
+    name: str = "",
+    units: str | Mapping[str, str] | None = None,
+    gradient_check: GradientCheck | None = None,
 ) -> Report:
-    """The report on one design, given the rows that it was assessed on. `name` says what the data is."""
+    """The report on one design, given the rows that it was assessed on.
+
+    Args:
+        test: its `axis`, `image_shape` and `notes` are shown too.
+        name: what the data is.
+        units: of what is estimated: one for x or all targets, or one for each target's name. By default, what a
+            target's name gives in brackets, as "fat (%)" does.
+    """
     design, shown = assessment.design, _shown(assessment)
     physical, results = design.snr_db is None, summary.assessment_summary(assessment)
     rows = [
@@ -181,8 +193,14 @@ def _sweep_panels(assessments: Sequence[Assessment]) -> Iterator[Panel]:
             yield Panel(f"{METRICS[curve[0].metric]} against {title}", "Whiskers are one standard error.", draw)
 
 
-def sweep_report(assessments: Sequence[Assessment], *, name: str = "") -> Report:
-    """The report on the designs of one sweep."""
+def sweep_report(
+    assessments: Sequence[Assessment],
+    test: Table | None = None,
+    *,
+    name: str = "",
+    units: str | Mapping[str, str] | None = None,
+) -> Report:
+    """The report on the designs of one sweep. The other arguments are those of `design_report`."""
     first, metric = assessments[0], assessments[0].metric
     own = [key for key in _shown(first) if key in (metric, "information_bits")]
     rivals = list(dict.fromkeys(who for one in assessments for who in list(one.contenders)[1:]))

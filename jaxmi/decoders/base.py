@@ -5,7 +5,7 @@ import copy
 import dataclasses
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import equinox as eqx
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from jaxmi.batches import Rows, Sample, slices
 from jaxmi.device import Device
 from jaxmi.effects.simulation import Normals, normals_from
-from jaxmi.objectives.base import AbstractObjective
+from jaxmi.objectives.base import AbstractObjective, Goal
 from jaxmi.optimization.monitor import Monitor
 
 _VALIDATION_CASES = 4096
@@ -35,6 +35,10 @@ class Training:
     def rng(self, *purpose: int) -> np.random.Generator:
         """The same for every device, so that they are compared on the same draws."""
         return np.random.default_rng([self.seed, 5, *purpose])
+
+    @cached_property
+    def goal(self) -> Goal:
+        return self.objective.goal(self.sample, self.rng(6))
 
     @cached_property
     def clean(self) -> np.ndarray:
@@ -75,6 +79,8 @@ class AbstractDecoder(eqx.Module):
     """
 
     name: eqx.AbstractClassVar[str]
+    is_slow: ClassVar[bool] = False
+    """Whether to fit it only for the best design, rather than for every candidate."""
 
     @classmethod
     @abc.abstractmethod

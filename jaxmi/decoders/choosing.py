@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxmi.decoders.base import AbstractDecoder, Training
-from jaxmi.decoders.blend import Blend, Part
+from jaxmi.decoders.blend import Blend, Part, saturation
 from jaxmi.optimization.calibration import Calibration, calibrate
 
 _SHARE_STEPS = 4
@@ -29,11 +29,16 @@ def _on_cases(method: Callable[[np.ndarray], np.ndarray], y: np.ndarray) -> np.n
 
 
 class Decoding:
-    """The best average of these decoders for one device. The first must give both probabilities and estimates."""
+    """The best average of these decoders for one device. The first must give both probabilities and estimates.
 
-    def __init__(self, training: Training, fits: Sequence[Fit]):
+    `earlier` holds those that are validated already.
+    """
+
+    def __init__(self, training: Training, fits: Sequence[Fit], earlier: "Decoding | None" = None):
         self._training, self._y = training, training.cases()
-        self._parts = [part for i, fit in enumerate(fits) if (part := self._validate(fit, first=not i))]
+        self._parts: list[_Validated] = [] if earlier is None else list(earlier._parts)
+        for fit in fits:
+            self._parts += filter(None, [self._validate(fit, first=not self._parts)])
         steps = itertools.product(range(_SHARE_STEPS, -1, -1), repeat=len(self._parts))
         options = [np.array(one) / _SHARE_STEPS for one in steps if sum(one) == _SHARE_STEPS]
         self.shares = min(options, key=lambda shares: self._mean(self._losses(shares)))
@@ -75,4 +80,4 @@ class Decoding:
                 build = part.build if training is None else part.fit(training)[part.setting]
                 shares = (share, float(not i)) if self._training.objective.uses_labels else (float(not i), share)
                 parts.append(Part(build(n), shares[0], shares[1], part.calibration))
-        return Blend(tuple(parts))
+        return Blend(tuple(parts), saturation(self._training.sample.targets))

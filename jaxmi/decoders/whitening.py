@@ -5,7 +5,10 @@ from typing import Any
 import equinox as eqx
 import numpy as np
 
+from jaxmi import checks
 from jaxmi.kernels.tiles import matmul
+
+_KNEE = 0.1  # The share of the readings that stay on a linear scale.
 
 
 def inverse_root(covariance: np.ndarray) -> np.ndarray:
@@ -18,16 +21,24 @@ def inverse_root(covariance: np.ndarray) -> np.ndarray:
 
 
 class Whitening(eqx.Module):
-    """(y − centre) @ matrix."""
+    """(y − centre) @ matrix. With a knee, asinh(y / knee) takes the place of y, so that a factor becomes a shift."""
 
     centre: np.ndarray
     matrix: np.ndarray
+    knee: np.ndarray | None = None
 
     @classmethod
-    def of(cls, y: np.ndarray) -> "Whitening":
+    def of(cls, y: np.ndarray, compressed: bool = False) -> "Whitening":
         """The one that gives these readings unit covariance."""
+        knee = np.quantile(np.abs(y), _KNEE, axis=0) + 1e-3 * np.abs(y).mean() + 1e-300 if compressed else None
+        y = y if knee is None else np.arcsinh(y / knee)
         centre = y.mean(0)
-        return cls(centre, inverse_root((y - centre).T @ (y - centre) / len(y)))
+        return cls(centre, inverse_root((y - centre).T @ (y - centre) / len(y)), knee)
 
     def __call__(self, y: Any) -> Any:
+        y = y if self.knee is None else checks.namespace(y, self.knee).arcsinh(y / self.knee)
         return matmul(y - self.centre, self.matrix)
+
+    def then(self, centre: np.ndarray, matrix: np.ndarray) -> "Whitening":
+        """This one, followed by another."""
+        return Whitening(self.centre + np.linalg.solve(self.matrix.T, centre), self.matrix @ matrix, self.knee)

@@ -22,6 +22,7 @@ from jaxmi.constraints import (
     select,
 )
 from jaxmi.decoders import blend, mixture, network, whitening
+from jaxmi.decoders.kernel import KernelDecoder
 from jaxmi.design import record, schema
 from jaxmi.design.migration import USER, from_version_1
 from jaxmi.device import Device
@@ -66,6 +67,7 @@ TAGS: dict[str, Any] = {
     "effect.tolerance/1": tolerance.Tolerance,
     "decoder.blend/1": blend.Blend,
     "decoder.part/1": blend.Part,
+    "decoder.kernel/1": KernelDecoder,
     "decoder.mixture/1": mixture.MixtureDecoder,
     "decoder.network/1": network.NetworkDecoder,
 }

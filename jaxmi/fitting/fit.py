@@ -27,6 +27,7 @@ from jaxmi.fitting.judge import Judge
 from jaxmi.fitting.problem import Problem
 from jaxmi.fitting.searches.base import AbstractSearch
 from jaxmi.fitting.searches.constellation import Constellation
+from jaxmi.fitting.searches.refinement import Refinement
 from jaxmi.fitting.searches.theorems import Theorems
 from jaxmi.fitting.searches.through_noise import ThroughNoise
 from jaxmi.fitting.searches.usual import Usual
@@ -49,10 +50,12 @@ def _searches(job: Job, features: AbstractFeatures | Learned | None, is_physical
         features = LINEAR
     if isinstance(features, AbstractFeatures):
         theorems = Theorems(features.fit(job.sample, checks.seeded(job.seed, 1), job.monitor))
-        return [theorems, Usual(theorems)]
+        return [theorems, Usual(theorems), Refinement()]
     linear = Theorems(LINEAR)
     if job.objective.uses_labels:
-        return [Constellation(job, features)] if features else [Constellation(job, Learned()), Usual(linear)]
+        return (
+            [Constellation(job, features)] if features else [Constellation(job, Learned()), Usual(linear), Refinement()]
+        )
     if job.objective.is_judged and not is_physical:
         return [linear, Usual(linear), ThroughNoise(job, features or Learned())]
     raise InputError(

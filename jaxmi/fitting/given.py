@@ -1,5 +1,6 @@
 """The design for a matrix that is not optimised."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from jaxmi.fitting.steering import CHECKED_ROWS
 
 def decoded(job: Job, problem: Problem, candidate: Candidate) -> Design:
     judge = Judge(job, problem)
-    judge.consider(candidate)
+    judge.consider(dataclasses.replace(candidate, decoders=[kind.fit for kind in job.decoders]))
     return judge.design()
 
 

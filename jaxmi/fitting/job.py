@@ -12,7 +12,9 @@ from jaxmi import checks
 from jaxmi.batches import Sample
 from jaxmi.constraints.base import AbstractConstraint
 from jaxmi.decoders.base import AbstractDecoder, Training
+from jaxmi.decoders.kernel import KernelDecoder
 from jaxmi.decoders.mixture import MixtureDecoder
+from jaxmi.decoders.network import NetworkDecoder
 from jaxmi.device import Device
 from jaxmi.effects.simulation import Effects, apply, normals_from
 from jaxmi.errors import InputError
@@ -30,7 +32,7 @@ from jaxmi.optimization.monitor import Monitor
 
 Features = str | AbstractFeatures | Learned | Callable[[Any], Any]
 LINEAR = Linear()
-DECODERS: tuple[type[AbstractDecoder], ...] = (MixtureDecoder,)
+DECODERS: tuple[type[AbstractDecoder], ...] = (MixtureDecoder, KernelDecoder, NetworkDecoder)
 _BY_NAME = {"linear": LINEAR, "polynomial": Polynomial(), "kernel": Kernel(), "learned": Learned()}
 
 

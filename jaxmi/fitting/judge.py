@@ -39,7 +39,9 @@ class Candidate:
     margin: float = 0.0
     """The standard errors by which it must beat the best so far."""
     decoders: Sequence[Fit] | None = None
-    """In place of the job's."""
+    """In place of the job's quick ones."""
+    extends: "Trial | None" = None
+    """A trial of the same device, whose decoders these join."""
     unseen: np.ndarray | None = None
     """See `Training.unseen`."""
     complete: Callable[[], "Candidate"] | None = None
@@ -89,9 +91,10 @@ class Judge:
 
     def consider(self, candidate: Candidate) -> Trial:
         """Give it its decoders, and keep it if it is the best."""
-        training = self._training(candidate)
-        fits = candidate.decoders or [kind.fit for kind in self.job.decoders]
-        trial = Trial(candidate, Decoding(training, fits), training)
+        earlier = candidate.extends
+        training = self._training(candidate) if earlier is None else earlier.training
+        fits = candidate.decoders or [kind.fit for kind in self.job.decoders if not kind.is_slow]
+        self.latest = trial = Trial(candidate, Decoding(training, fits, earlier and earlier.decoding), training)
         lead, error = (
             (np.inf, 0) if self._best is None else self._lead(trial.decoding.losses, self.best.decoding.losses)
         )

@@ -77,6 +77,10 @@ class AbstractObjective(eqx.Module):
     def losses(self, outputs: Float[np.ndarray, "draws rows p"], truth: Sample) -> Float[np.ndarray, " rows"]:
         """Each row's mean loss, for a decoder's probabilities or estimates."""
 
+    def training_loss(self, outputs: Array, wanted: Array) -> Array:
+        """The mean loss of a network's outputs, for these rows of the goal."""
+        return ((outputs - wanted) ** 2).sum(1).mean()
+
     @abc.abstractmethod
     def quick_outputs(self, training_y: np.ndarray, training: Sample, y: np.ndarray) -> np.ndarray:
         """What a simple decoder gives for y, to screen designs with. The readings are whitened."""

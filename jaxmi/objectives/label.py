@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
+import optax
+from jaxtyping import Array
 from scipy.special import softmax
 
 from jaxmi.batches import Sample
@@ -43,6 +45,9 @@ class Label(AbstractInformation):
 
     def losses(self, outputs: np.ndarray, truth: Sample) -> np.ndarray:
         return -np.log(outputs[:, np.arange(len(truth.codes)), truth.codes].clip(1e-37)).mean(0)
+
+    def training_loss(self, outputs: Array, wanted: Array) -> Array:
+        return optax.softmax_cross_entropy(outputs, (wanted > 0).astype(outputs.dtype)).mean()
 
     def quick_outputs(self, training_y: np.ndarray, training: Sample, y: np.ndarray) -> np.ndarray:
         """One Gaussian for each class, with its covariance drawn towards the common one."""

@@ -17,6 +17,7 @@ class Status(enum.Enum):
     STALLED = "The optimiser stopped moving where Adam still improves. Change it or its learning rate."
     SEARCHED = "The search among discrete choices ran to its end."
     TRAINED = "The networks finished their schedule, and beat the linear design on the validation rows."
+    REFINED = "Training on the rows themselves improved the design on the validation rows."
     SIMPLER = "A usual design did clearly better than the search on the validation rows, and was kept."
     GIVEN = "The matrix was given, and only its decoder was fitted."
 

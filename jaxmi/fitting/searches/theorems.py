@@ -15,6 +15,7 @@ from jaxmi.optimization.search import Found
 
 _POLISHING_RATE = 0.2
 _NEGLIGIBLE_LOSS = 0.002  # Leaving out a share s of the rows costs about s × the degrees of freedom for each row.
+_FEW_ROWS = 2000  # A constraint leaves A less freedom than the subspace has, so only a small table loses by it.
 
 
 class Theorems(AbstractSearch):
@@ -41,6 +42,7 @@ class Theorems(AbstractSearch):
         candidate, sample = steering.candidate("theorems", found), judge.job.sample
         # Rows of one group tell little more than one row does.
         rows_each = 1 if sample.groups is None else len(sample.x) / len(np.unique(sample.groups))
-        if study.space.leverage * rows_each * (1 - len(study.sample.x) / len(sample.x)) < _NEGLIGIBLE_LOSS:
+        loss = study.space.leverage * rows_each * (1 - len(study.sample.x) / len(sample.x))
+        if loss < _NEGLIGIBLE_LOSS or (study.is_physical and len(sample.x) > _FEW_ROWS):
             return candidate
         return dataclasses.replace(candidate, complete=partial(self.polished, judge, candidate, all_rows=True))

@@ -1,0 +1,77 @@
+"""The best design so far, trained further on the rows themselves, together with a network decoder."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from jaxmi.constraints.base import AbstractConstraint
+from jaxmi.constraints.fixed import Fixed
+from jaxmi.constraints.output_power import OutputPower
+from jaxmi.decoders.end_to_end import Movable, Trainer
+from jaxmi.decoders.network import FEWEST_ROWS, NetworkDecoder
+from jaxmi.fitting.judge import Candidate, Judge
+from jaxmi.fitting.searches.base import AbstractSearch
+from jaxmi.fitting.steering import tuned_places
+from jaxmi.kernels.tiles import matmul
+from jaxmi.optimization.solution import Status
+
+_SIZE = 4.0  # The length of a row of θ, which sets how far one step turns it.
+
+
+class _AtEnergy(AbstractConstraint):
+    """θ scaled to an exact energy, in coordinates with this covariance. Those that a ridge has damped move slowly."""
+
+    energy: float
+    covariance: np.ndarray
+
+    def matrix(self, theta: Any) -> Any:
+        return theta * (self.energy / (matmul(theta, self.covariance) * theta).sum()) ** 0.5
+
+
+def _movable(judge: Judge) -> Movable | None:
+    (best, _, training), job, problem = judge.best, judge.job, judge.problem
+    device, tuned = training.device, tuned_places(problem, training.device)
+    if problem.is_physical:
+        if best.limit and best.limit.uses_gradients and not isinstance(best.limit, OutputPower):
+            return Movable(best.limit, best.parameters, None, tuned)
+    elif not any(one.needs_signal for one in device.effects):
+        study = job.study(best.features, problem)
+        space, theta = study.space, study.from_features(device.A)
+        scores = (best.features(job.data.sample.x[: 2**25 // study.width]) - device.centre) @ space.projection.T
+        limit = _AtEnergy(problem.limit.energy, scores.T @ scores / len(scores))  # type: ignore[attr-defined]
+        return Movable(limit, theta / np.sqrt(np.square(theta).sum() / len(theta)) * _SIZE, space.projection, tuned)
+    return Movable(Fixed(device.A), (), None, tuned) if tuned else None
+
+
+class Refinement(AbstractSearch):
+    def candidates(self, judge: Judge) -> Iterator[Candidate]:
+        start, job = judge.best, judge.job
+        slow = [kind.fit for kind in job.decoders if kind.is_slow]
+        if start.candidate.unseen is not None or not slow:
+            return
+        if NetworkDecoder in job.decoders and len(job.sample.x) >= FEWEST_ROWS and (movable := _movable(judge)):
+            yield self._moved(judge, movable)
+            # Where moving A only overfits, the other decoders may still help the A that it started from.
+            if judge.best is not start or judge.latest.decoding.shares[0] == 1:
+                return
+        yield dataclasses.replace(start.candidate, decoders=slow, extends=start, complete=None, margin=0.0)
+
+    def _moved(self, judge: Judge, movable: Movable) -> Candidate:
+        (start, _, training), job = judge.best, judge.job
+        trainer = Trainer(training, movable).train()
+        A, theta = movable.constraint.built(trainer.theta), trainer.theta
+        found = dict(zip(map(id, training.device.detector), trainer.bench.with_parameters(trainer.tuning), strict=True))
+        fits = [kind.fit for kind in job.decoders if kind is not NetworkDecoder]
+        return dataclasses.replace(
+            start,
+            method=f"{start.method}, refined end to end",
+            A=A if movable.projection is None else A @ movable.projection,
+            parameters=theta if movable.constraint is start.limit else start.parameters,
+            status=Status.REFINED,
+            margin=0.0,
+            decoders=[*fits, lambda moved: NetworkDecoder.from_trainer(trainer, moved)],
+            complete=None,
+            effects=tuple(found.get(id(one), one) for one in training.device.effects),
+        )

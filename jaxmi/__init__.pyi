@@ -1,4 +1,6 @@
 from .assessment.baselines import baselines as baselines
+from .assessment.folds import CrossValidation as CrossValidation
+from .assessment.folds import cross_validate as cross_validate
 from .assessment.gradient_check import GradientCheck as GradientCheck
 from .assessment.gradient_check import check_gradient as check_gradient
 from .assessment.references import Limits as Limits

@@ -19,6 +19,8 @@ from jaxmi.cli.commands import Decode, Encode, Export
 from jaxmi.cli.folder import check_writable
 from jaxmi.io.table import listing
 
+_NUMBER_OR_MAP = re.compile(r"(?i)-?\d+|.*\.(png|tiff?|hdr|img|npy|npz|mat|csv)(:\w+)?")
+
 
 def _check_output(options: Encode | Decode | Export, *data: Path) -> None:
     if options.out.resolve() in [path.resolve() for path in (options.design, options.design / "design.npz", *data)]:
@@ -29,7 +31,7 @@ def _check_output(options: Encode | Decode | Export, *data: Path) -> None:
 def _load(options: Encode | Decode, features: str | None = None) -> tuple[Design, io.Table]:
     _check_output(options, Path(options.data))
     runtime.start()
-    return inputs.design(options.design, features), inputs.read(options)
+    return inputs.design(options.design, features, options.module), inputs.read(options)
 
 
 def _announce(options: Encode | Decode | Export, files: list[Path], **facts: Any) -> None:
@@ -55,7 +57,7 @@ def _stream(
         print(f"Read {table.describe()}", file=sys.stderr)
     if unused := [name for name in inputs.Columns.of(table).names or [] if name not in (rows.columns or ())]:
         warnings.warn(f"These columns are left out: {listing(unused)}. To keep one, name it in --id.", stacklevel=1)
-    label = options.label if options.label and not re.fullmatch(r"-?\d+", options.label) else "label"
+    label = options.label if options.label and not _NUMBER_OR_MAP.fullmatch(options.label) else "label"
     carried = [table.ids, None if table.labels is None else pd.DataFrame({label: table.labels}), table.targets]
     # A column may be named in two parts, as both an ID and the label.
     kept = pd.DataFrame({name: part[name] for part in carried if part is not None for name in part})
@@ -82,7 +84,7 @@ def encode(options: Encode) -> None:
 
 
 def _measurements(design: Design, table: io.Table, file: str) -> Rows:
-    expected, (names, width) = _measurement_names(design), inputs.Columns.of(table)
+    expected, (names, width, *_) = _measurement_names(design), inputs.Columns.of(table)
     numbered = {name for name in names or [] if re.fullmatch(r"y\d+", name)}
     if numbered == set(expected):
         return Rows(table.x, file, expected)
@@ -119,7 +121,7 @@ def decode(options: Decode) -> None:
 
 def export(options: Export) -> None:
     _check_output(options)
-    design = inputs.design(options.design)
+    design = inputs.design(options.design, modules=options.module)
     arrays, terms = design.export()
     columns = {"A": terms, "offset": _measurement_names(design)}
     columns |= {name: _input_names(design) for name in ("input_centre", "gain") if name in arrays}

@@ -1,74 +1,29 @@
-"""From options to the library's arguments: the noise, the feature map and the constraint."""
+"""From options to the library's arguments: the rows, the feature map, the constraint and the decoders."""
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import typer
 
 import jaxmi
-from jaxmi.cli import inputs
+from jaxmi.cli import choices, detector, inputs, own, side_files
 from jaxmi.cli.commands import Evaluate, Sweep, Train
 from jaxmi.cli.inputs import Columns
-from jaxmi.cli.options import ARGUMENTS, CONSTRAINTS, FEATURES, Constraint, Features, Kind, Noise, Options, spelled
+from jaxmi.cli.options import ARGUMENTS, CONSTRAINTS, FEATURES, Constraint, Features, Kind, Noise, spelled
 from jaxmi.cli.parsing import counts
+from jaxmi.fitting.job import as_decoders
 from jaxmi.io import Table
-from jaxmi.io.columns import unknown
 
 
-def noise_cov(noise: Noise, sizes: Iterable[int]) -> np.ndarray | None:
-    if noise.noise_std is not None and noise.noise_cov is not None:
-        raise ValueError("Give --noise-std or --noise-cov, not both.")
-    flag, text = ("--noise-cov", noise.noise_cov) if noise.noise_std is None else ("--noise-std", noise.noise_std)
-    if text is None:
-        return None
-    values = inputs.values(flag, text)[0].squeeze()
-    if noise.noise_std is not None and (values.ndim > 1 or values.min() <= 0):
-        raise ValueError(f"--noise-std takes positive numbers, not {text}.")
-    for m in sizes:
-        if values.ndim and set(values.shape) != {m}:
-            size = " x ".join(map(str, values.shape))
-            raise ValueError(f"{flag} has {size} values, but there are {m} measurements. Give one, or one for each.")
-    return values if noise.noise_std is None else values**2
-
-
-def _sites(flag: str, entries: Iterable[str], columns: Columns) -> list[int]:
-    """Columns by name, or by number from 0 unless some name could be taken for a number."""
-    places = {name: at for at, name in enumerate(columns.names or [])}
-    by_number = not any(name.isdecimal() and at != int(name) < columns.width for name, at in places.items())
-
-    def place(site: str) -> int:
-        if site in places:
-            return places[site]
-        if by_number and re.fullmatch(r"[0-9]+", site) and int(site) < columns.width:
-            return int(site)
-        if places:
-            raise ValueError(f"{flag}: {unknown('column', site, list(places))}")
-        raise ValueError(f"{flag} takes column numbers from 0 to {columns.width - 1}, not {site!r}.")
-
-    found: list[int] = []
-    for entry in entries:
-        for part in [entry] if entry in places else map(str.strip, entry.split(",")):
-            ends = [place(end) for end in ([part] if part in places else part.split(":", 1))]
-            found += range(min(ends), max(ends) + 1)
-    return found
-
-
-def build(kind: Kind, options: Options, columns: Columns) -> Any:
-    """An instance of the kind's class. The metavar of each option says how its text is read."""
+def build(kind: Kind, options: Train | Sweep | Evaluate, columns: Columns) -> Any:
+    """An instance of the kind's class."""
 
     def value(name: str, default: float | None = None) -> Any:
         if (given := getattr(options, name)) is None:
             return default
-        match getattr(type(options), name).metavar:
-            case "COUNTS":
-                return counts(spelled(name), given)
-            case "SITES":
-                return _sites(spelled(name), given, columns)
-            case "LIST|FILE":
-                return inputs.per_column(spelled(name), given, columns)
-        return given
+        if name == "gain":
+            return side_files.gain(given, columns, options)
+        return counts(spelled(name), given) if getattr(type(options), name).metavar == "COUNTS" else given
 
     keywords = {ARGUMENTS.get(name, name): value(name) for name in kind.keywords if getattr(options, name) is not None}
     return getattr(jaxmi, kind.class_name)(*(value(*one) for one in kind.positional.items()), **keywords)
@@ -83,25 +38,35 @@ def _chosen(flag: str, choice: str | None, given: Iterable[str], kinds: Mapping[
     return choice
 
 
-def _features(options: Train | Sweep) -> str | None:
+def _features_name(options: Train | Sweep) -> str | None:
     return _chosen("--features", options.features, options.given(Noise, Features), FEATURES)
+
+
+def _constraint_name(options: Train | Sweep) -> str | None:
+    return options.constraint or (None if options.catalogue is None else "catalogue")
+
+
+def _readings(options: Train | Sweep | Evaluate, sizes: list[int]) -> list[int]:
+    """The numbers of readings, unless they depend on which sensors are chosen."""
+    return [] if vars(options).get("sensors") else sizes
 
 
 def check(options: Train | Sweep, sizes: list[int]) -> None:
     """Refuse options that contradict one another, before any data is read."""
-    if options.constraint not in (None, *CONSTRAINTS):
-        raise typer.BadParameter(f"--constraint must be one of {', '.join(CONSTRAINTS)}, not {options.constraint!r}.")
-    _chosen("--constraint", options.constraint or "none", options.given(Constraint), CONSTRAINTS)
-    physical = [options.constraint is not None, noise_cov(options, sizes) is not None]
-    if physical != [options.snr_db is None] * 2:
-        raise ValueError("Give either --snr-db alone, or --constraint together with --noise-std or --noise-cov.")
-    if (options.costs is None) != (options.budget is None):
+    if (name := _constraint_name(options)) and name not in CONSTRAINTS and ":" not in name:
+        raise typer.BadParameter(f"--constraint must be one of {', '.join(CONSTRAINTS)} or module:name, not {name!r}.")
+    _chosen("--constraint", name or "none", options.given(Constraint), CONSTRAINTS)
+    detector.noise_cov(options, _readings(options, sizes))
+    is_physical = name is not None and detector.is_noisy(options)
+    if not (is_physical if options.snr_db is None else name is None and not detector.is_gaussian(options)):
+        raise ValueError(f"Give either --snr-db alone, or --constraint together with a noise: {detector.NOISES}.")
+    if (options.costs is None) != (options.budget is None) and (name == "select" or options.budget is None):
         raise ValueError("Give --costs and --budget together.")
     if options.degree is not None and options.degrees is not None:
         raise ValueError("Give --degree or --degrees, not both.")
     if options.features and options.features not in FEATURES and ":" not in options.features:
         raise ValueError(f"--features must be {', '.join(FEATURES)} or module:function, not {options.features!r}.")
-    _features(options)
+    _features_name(options)
 
 
 def prepared(options: Train | Sweep | Evaluate, train: Table) -> "jaxmi.Data":
@@ -109,16 +74,47 @@ def prepared(options: Train | Sweep | Evaluate, train: Table) -> "jaxmi.Data":
     return jaxmi.prepare(train.x, train.labels, **given, seed=options.seed)
 
 
-def for_any_fit(options: Train | Sweep | Evaluate, sizes: list[int]) -> dict[str, Any]:
-    """The detector and the seed, for both `jaxmi.sweep` and `jaxmi.fit_decoder`."""
-    return {"noise_cov": noise_cov(options, sizes), "seed": options.seed}
+def _decoders(text: str | None) -> Any:
+    if text is None:
+        return None
+    names = [name.strip() for name in text.split(",")]
+    return as_decoders([own.resolve("--decoders", name, "module:Class") if ":" in name else name for name in names])
 
 
-def for_sweep(options: Train | Sweep, train: Table, sizes: list[int]) -> dict[str, Any]:
+def for_any_fit(options: Train | Sweep | Evaluate, columns: Columns, sizes: list[int]) -> dict[str, Any]:
+    """The detector, the decoders and the seed, for both `jaxmi.sweep` and `jaxmi.fit_decoder`."""
+    sizes = _readings(options, sizes)
+    return {
+        "noise_cov": detector.noise_cov(options, sizes),
+        "effects": detector.effects(options, columns, sizes),
+        "decoders": _decoders(options.decoders),
+        "seed": options.seed,
+    }
+
+
+def _constraint(options: Train | Sweep, columns: Columns) -> "jaxmi.AbstractConstraint | None":
+    if (name := _constraint_name(options)) is None:
+        return None
+    if name not in CONSTRAINTS:
+        return own.instance("--constraint", name, jaxmi.AbstractConstraint, "jaxmi.Parametric(function, start)")
+    if name in choices.BUILDERS:
+        return choices.BUILDERS[name](options, columns)
+    return build(CONSTRAINTS[name], options, columns)
+
+
+def for_fit(options: Train | Sweep, train: Table, sizes: list[int]) -> dict[str, Any]:
+    """All but the rows, the numbers of measurements and the SNRs."""
     if options.objective == "label" and train.labels is None:
         raise ValueError("--objective label needs classes. Name their column with --label.")
-    columns, name = Columns.of(train), _features(options)
-    features = name and (build(FEATURES[name], options, columns) if name in FEATURES else inputs.own_function(name))
-    constraint = options.constraint and build(CONSTRAINTS[options.constraint], options, columns)
-    design = {"n_measurements": sizes, "features": features, "constraint": constraint, "objective": options.objective}
-    return for_any_fit(options, sizes) | design
+    columns, name = Columns.of(train), _features_name(options)
+    features = name and (build(FEATURES[name], options, columns) if name in FEATURES else own.function(name))
+    design = {"features": features, "constraint": _constraint(options, columns), "objective": options.objective}
+    return for_any_fit(options, columns, sizes) | design
+
+
+def for_sweep(options: Sweep, train: Table, sizes: list[int]) -> dict[str, Any]:
+    listed = detector.settings(options)
+    problem = for_fit(options, train, sizes) | {"light": listed.get("light"), "bits": listed.get("bits")}
+    if "read_noise" in listed:
+        problem |= {"noise_cov": None, "noise_variances": [one**2 for one in listed["read_noise"]]}
+    return problem

@@ -37,12 +37,12 @@ def jaxmi(
         raise typer.Exit
 
 
-class _Training(o.Noise, o.TrainingOutput, o.Split, o.Constraint, o.Features, o.Compute, o.Hosts):
+class _Training(o.Detector, o.TrainingOutput, o.Split, o.Folds, o.Constraint, o.Curves, o.Features, o.Decoders):
     """The options that train and sweep share."""
 
 
 @command(app, "jaxmi.cli.designing:train")
-class Train(o.Source, _Training, o.Scoring, o.Comparison, o.Dialect):
+class Train(o.Source, o.Noise, o.Setting, _Training, o.Scoring, o.Wording, o.Comparison, o.Compute, o.Hosts, o.Dialect):
     """Design measurements from data, and report on them.
 
     Writes design.npz, report.html and report.json to --out.
@@ -53,6 +53,8 @@ class Train(o.Source, _Training, o.Scoring, o.Comparison, o.Dialect):
       jaxmi train --data table.csv --label kind --measurements 2 --snr-db 15 --out run
       jaxmi train --data spectra --measurements 4 --constraint box --smoothness 2 --noise-std 0.1 --out filters
       jaxmi train --data patches --measurements 8 --constraint binary --noise-std 0.2 --out masks
+      jaxmi train --data spectra --measurements 4 --constraint box --light 500 --shot-noise --bits 10 --out camera
+      jaxmi train --data scene.hdr --label map.png --measurements 4 --catalogue maker.csv --read-noise 5 --out parts
     """
 
     measurements: int = flag("M", "How many measurements to design.", ..., min=1)
@@ -60,8 +62,8 @@ class Train(o.Source, _Training, o.Scoring, o.Comparison, o.Dialect):
 
 
 @command(app, "jaxmi.cli.designing:sweep")
-class Sweep(o.Source, _Training, o.Dialect):
-    """Design for each number of measurements and each SNR.
+class Sweep(o.Source, o.Noise, o.Settings, _Training, o.Wording, o.Compute, o.Hosts, o.Dialect):
+    """Design for each number of measurements, SNR, light level, read noise and depth.
 
     The features are fitted once. Writes every design, curve.csv, report.html and report.json to --out.
 
@@ -69,14 +71,19 @@ class Sweep(o.Source, _Training, o.Dialect):
     Examples:
       jaxmi sweep --data satellite --measurements 2,4 --snr-db -5:10:5 --out sweep
       jaxmi sweep --data spectra --measurements 3:6 --constraint select --noise-std 0.01 --out sensors
+      jaxmi sweep --data spectra --measurements 4 --constraint box --shot-noise --light 1,10,100 --out light
     """
 
     measurements: str = flag("LIST", "Numbers of measurements: 2,4,8, or first:last[:step] such as 1:6.", ...)
     snr_db: str | None = flag("LIST", "SNRs in dB: -5,0,10, or -10:20:5. Or give --constraint.")
 
 
-@command(app, "jaxmi.cli.designing:evaluate")
-class Evaluate(o.Noise, o.Source, o.Split, o.Scoring, o.Output, o.Compute, o.Dialect):
+class _Matrix(o.Noise, o.Setting, o.Detector, o.Curves, o.Decoders):
+    """The options that describe a user's own matrix."""
+
+
+@command(app, "jaxmi.cli.evaluating:evaluate")
+class Evaluate(_Matrix, o.Source, o.Split, o.Folds, o.Scoring, o.Wording, o.Output, o.Compute, o.Dialect):
     """Score a design, or your own matrix, on held-out rows.
 
     A design is scored on every row of a --data file. Add --test, --test-fraction or --group to score it on the
@@ -84,13 +91,14 @@ class Evaluate(o.Noise, o.Source, o.Split, o.Scoring, o.Output, o.Compute, o.Dia
 
     \b
     Examples:
-      jaxmi evaluate --design run --data satellite --snr-offsets -10:10:5 --tolerances 0.02,0.05
+      jaxmi evaluate --design run --data satellite --snr-offsets -10:10:5 --gain-tolerances 0.02,0.05
       jaxmi evaluate --design run --data new.csv --label kind --json
       jaxmi evaluate --matrix vendor.csv --noise-std 0.1 --data spectra --out vendor
     """
 
     design: Path | None = flag("FILE", "A design.npz, or the run folder that holds it.")
     features: str | None = flag("MODULE:FUNCTION", "Your own feature map, if the design was made with one.")
+    module: list[str] | None = flag("NAME", "A module that defines the design's own effect or decoder.")
     matrix: Path | None = flag("FILE", "Or a matrix of your own, with a row for each measurement.")
     snr_db: float | None = flag("DB", "Centre and scale the matrix to this SNR. Or give its noise.")
 
@@ -109,7 +117,7 @@ class Encode(o.SavedDesign, o.Source, o.FileOutput, o.Dialect):
     """
 
     features: str | None = flag("MODULE:FUNCTION", "Your own feature map, if the design was made with one.")
-    add_noise: bool = switch("--add-noise", "Simulate the device: add one draw of its noise.")
+    add_noise: bool = switch("--add-noise", "Simulate the device: one draw of its noise and effects.")
     seed: int = flag("N", "The seed of that draw.", 0, min=0)
 
 
@@ -143,7 +151,7 @@ class Export(o.SavedDesign, o.FileOutput):
     """
 
 
-@command(app, "jaxmi.cli.designing:precode")
+@command(app, "jaxmi.cli.precoding:precode")
 class Precode(o.Output, o.Compute, o.Dialect):
     """Design MIMO precoders for a channel, over a range of SNRs.
 

@@ -14,7 +14,8 @@ from jaxmi.archive import atomic_path
 
 Writer = Callable[[Path], object]
 _RESULT = re.compile(
-    r"design(-m\d+(-snr[-+.\de]+)?)?\.npz|report\.(json|html)|precoders\.(npz|mat)|curve\.csv|settings\.toml|metrics\.jsonl"
+    r"design(-m\d+(-(snr|light|noise|bits)[-+.\de]+)*)?\.npz"
+    r"|report\.(json|html)|precoders\.(npz|mat)|curve\.csv|settings\.toml|metrics\.jsonl"
 )
 
 

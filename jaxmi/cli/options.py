@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 from typer import Option
 
+from jaxmi.errors import InputError
+
 
 class Kind(NamedTuple):
     """A class of jaxmi's, the options that are its keyword arguments, and the positional ones with their defaults."""
@@ -18,7 +20,9 @@ class Kind(NamedTuple):
 CONSTRAINTS = {
     "box": Kind("Box", ("smoothness",), {"low": 0.0, "high": 1.0}),
     "binary": Kind("Binary", ("signed",)),
-    "select": Kind("Select", ("forbid", "require", "costs", "budget")),
+    "select": Kind("Select", ("forbid", "require", "costs", "budget", "sensors", "positions", "spacing")),
+    "catalogue": Kind("Catalogue", ("catalogue", "forbid", "require", "costs", "budget", "part_column", "cost_column")),
+    "bandpasses": Kind("Bandpasses", ("narrowest", "widest")),
     "row-power": Kind("RowPower", (), {"power": 1.0}),
     "matrix-power": Kind("MatrixPower", (), {"power": 1.0}),
     "output-power": Kind("OutputPower", (), {"power": 1.0}),
@@ -50,6 +54,18 @@ ARGUMENTS = {
     "max_terms": "n_terms",
     "centres": "n_centres",
     "out": "checkpoint",
+    "read_noise": "noise_cov",
+    "dark_signal": "dark",
+    "light": "level",
+    "effect": "effects",
+    "constraint": "function",
+    "catalogue": "rows",
+    "wavelengths": "axis",
+}
+# The library's remedies that the command line offers in another way.
+PHRASES = {
+    "`low` and `high` in their units, or neither": "`full_scale` in their units, or leave it out",
+    "scale it to electrons,": "scale it to electrons with `light`,",
 }
 
 
@@ -74,6 +90,13 @@ class Options:
         names = [name for group in groups for name in group.__annotations__]
         return {name: vars(self)[name] for name in names if vars(self).get(name) is not None}
 
+    def explain(self, error: InputError) -> str:
+        """The library's message in this command's words."""
+        template = error.template
+        for phrase, ours in PHRASES.items():
+            template = template.replace(phrase, ours)
+        return InputError(template).spelled(self.flag_for)
+
     def flag_for(self, argument: str) -> str:
         """How this command spells one of the library's arguments. Of two flags for it, the one that was given."""
         names = [name for name in vars(self) if argument in (name, ARGUMENTS.get(name))]
@@ -86,15 +109,20 @@ class Options:
 class Source(Options):
     """Data"""
 
-    data: str = flag("NAME|FILE", "satellite, letter, patches, spectra, a table, or a folder of images.", ...)
-    label: str | None = flag("COLUMN", "The column of classes.")
+    data: str = flag("NAME|FILE", "satellite, letter, patches, spectra, a table, a cube, or a folder.", ...)
+    label: str | None = flag("COLUMN", "The column of classes, or a cube's map of them.")
     target: list[str] | None = flag("COLUMN", "A column of values to estimate. Repeat for more.")
     id: list[str] | None = flag("COLUMN", "A column that names the rows. Repeat for more.")
     drop: list[str] | None = flag("COLUMN", "A column to leave out. Repeat for more. All other columns are x.")
     keep: list[str] | None = flag("COLUMN", "A column to measure although it looks like an ID.")
     patch: int | None = flag("PIXELS", "The side of the patches to cut from images.", min=1)
     no_data: str | None = flag("LIST", "Codes such as -9999, whose rows are left out. Or none.")
-    layout: Literal["rows"] | None = flag("rows", "Each row is a sample, whatever it looks like.")
+    layout: Literal["rows", "columns", "bands-last", "bands-first"] | None = flag(
+        "KIND", "What holds a sample: rows or columns. For a cube, bands-last or bands-first."
+    )
+    annotations: Path | None = flag("FILE", "A table of labels, targets or groups for files or named spectra.")
+    unlabelled: str | None = flag("LIST", "The values of a cube's map that mark no class.  [default: 0]")
+    block: int | None = flag("PIXELS", "The side of the blocks in which a cube is held out.", min=1)
 
 
 class Split(Options):
@@ -103,6 +131,12 @@ class Split(Options):
     test: Path | None = flag("FILE", "Held-out rows, with the columns of --data in any order.")
     test_fraction: float | None = flag("SHARE", "Or hold out this share of --data.  [default: 0.2]")
     group: str | None = flag("COLUMN", "Rows with one value here stay on one side of the split.")
+
+
+class Folds(Options):
+    """Held-out rows"""
+
+    folds: int | None = flag("K", "Also cross-validate on all of --data, in this many folds.", min=2)
 
 
 class Dialect(Options):
@@ -124,18 +158,68 @@ class Noise(Options):
     gain: str | None = flag("LIST|FILE", "A known gain on each column, such as lamp times detector.")
 
 
+class Detector(Options):
+    """Detector"""
+
+    shot_noise: bool | None = switch("--shot-noise", "Count photons. A reading of 1 is one electron.", None)
+    quantum: float | None = flag("X", "Shot noise where one electron adds this to a reading.")
+    dark_signal: float | None = flag("X", "Shot noise with this mean reading in the dark.")
+    paired: bool | None = switch("--paired", "Shot noise where a reading is the difference of two exposures.", None)
+    full_scale: str | None = flag("X|LOW,HIGH", "The range of --bits, in the readings' units.  [default: designed]")
+    gain_error: str | None = flag("SHARE", "Each built row's error in gain, such as 0.03 or 3%.")
+    shift: str | None = flag("DISTANCE", "Each built row's shift, in the wavelengths' units or else in columns.")
+    entry_error: str | None = flag("SHARE", "Each built entry's relative error.")
+    brightness: str | None = flag("LOW,HIGH", "The range of an unknown factor on the light, such as 0.5,2.")
+    source_noise: str | None = flag("LIST|FILE", "The standard deviation of noise on x: one, or one for each column.")
+    shared_exposure: bool | None = switch("--shared-exposure", "The readings share one exposure's light.", None)
+    shares: str | None = flag("LIST", "Their shares of it.  [default: designed]")
+    effect: list[str] | None = flag("MODULE:NAME", "An effect of your own. Repeat for more.")
+
+
+class Setting(Options):
+    """Detector"""
+
+    read_noise: float | None = flag("X", "The read noise (rms), in the readings' units. Or give --noise-std.")
+    light: float | None = flag("X", "A known factor on the readings, such as the electrons for an x of 1.")
+    bits: int | None = flag("N", "The converter's depth.", min=1)
+
+
+class Settings(Options):
+    """Detector"""
+
+    read_noise: str | None = flag("LIST", "Read noises (rms) to sweep, in the readings' units.")
+    light: str | None = flag("LIST", "Factors on the readings to sweep, such as 0.1,1,10.")
+    bits: str | None = flag("LIST", "Converter depths to sweep, such as 4:12:2.")
+
+
+class Curves(Options):
+    """Makers' curves"""
+
+    wavelengths: str | None = flag("LIST|FILE", "Each column's wavelength, if --data does not give it.")
+    percent: bool | None = switch("--percent/--no-percent", "Whether the curves are in per cent.", None)
+    curves_in: Literal["rows", "columns"] | None = flag("KIND", "What holds one curve: rows or columns.")
+
+
 class Constraint(Options):
     """Constraint on A"""
 
-    constraint: str | None = flag("KIND", f"{', '.join(CONSTRAINTS)}. It needs --noise-std or --noise-cov.")
+    constraint: str | None = flag("KIND", f"{', '.join(CONSTRAINTS)} or module:name. It needs a noise.")
     low: float | None = flag("X", "box (filters): the least entry.  [default: 0]")
     high: float | None = flag("X", "box: the greatest entry.  [default: 1]")
     smoothness: float | None = flag("COLUMNS", "box: blur each row over this many columns.", min=0)
     signed: bool | None = switch("--signed", "binary (masks): entries of -1 and 1, not 0 and 1.", None)
-    forbid: list[str] | None = flag("SITES", "select (point sensors): columns not to read: a,b or first:last.")
-    require: list[str] | None = flag("SITES", "select: columns that must be read.")
-    costs: str | None = flag("LIST|FILE", "select: the cost of each column.")
-    budget: float | None = flag("X", "select: the most that the chosen columns may cost.")
+    forbid: list[str] | None = flag("SITES", "select (point sensors), catalogue: those to leave: a,b or first:last.")
+    require: list[str] | None = flag("SITES", "select, catalogue: sites or parts that must be chosen.")
+    costs: str | None = flag("LIST|FILE", "select, catalogue: the cost of each site or part.")
+    budget: float | None = flag("X", "select, catalogue: the most that the chosen ones may cost.")
+    sensors: str | None = flag("N|LIST|FILE", "select: the sites are sensors of N columns, or each column's sensor.")
+    positions: str | None = flag("LIST|FILE", "select: each site's coordinates.  [default: wavelengths or pixels]")
+    spacing: str | None = flag("DISTANCE", "select: the least distance between two sites.")
+    catalogue: Path | None = flag("FILE", "catalogue: a maker's curves to choose from, with names and prices.")
+    part_column: str | None = flag("NAME", "catalogue: the heading of the part numbers, if it is unusual.")
+    cost_column: str | None = flag("NAME", "catalogue: the heading of the prices, if it is unusual.")
+    narrowest: str | None = flag("DISTANCE", "bandpasses: the least full width at half maximum.")
+    widest: str | None = flag("DISTANCE", "bandpasses: the greatest.")
     power: float | None = flag("X", "row-, matrix- and output-power: the limit.  [default: 1]")
 
 
@@ -159,12 +243,27 @@ class Features(Options):
     input_noise: float | None = flag("X", "learned: regularisation.  [default: by validation]", min=0)
 
 
+class Decoders(Options):
+    """Decoding"""
+
+    decoders: str | None = flag("LIST", "The decoders to weigh, by name or as module:Class.  [default: all]")
+
+
 class Scoring(Options):
     """Report"""
 
     snr_offsets: str = flag("LIST", "Also score at these SNR offsets in dB, or none.", "-6:6:3")
-    tolerances: str = flag("LIST", "Also score with these relative errors in A, or none.", "0.01,0.03,0.1")
-    image_shape: str | None = flag("HxW", "Draw rows as images of this shape, such as 16x16.")
+    gain_tolerances: str | None = flag("LIST", "And with these errors in each row's gain.  [default: 0.01,0.03,0.1]")
+    shift_tolerances: str | None = flag("LIST", "And with these shifts, in the units of --shift.  [default: by data]")
+    tolerances: str | None = flag("LIST", "And with these relative errors in each entry. none skips all three.")
+    diagnose: bool = switch("--diagnose/--no-diagnose", "Find what each effect costs, and how stable sites are.", True)
+
+
+class Wording(Options):
+    """Report"""
+
+    units: list[str] | None = flag("UNIT|NAME=UNIT", "The units of what is estimated. Repeat for more targets.")
+    image_shape: str | None = flag("HxW", "The rows are images of this shape, such as 16x16.")
 
 
 class Comparison(Options):
@@ -178,6 +277,7 @@ class SavedDesign(Options):
     """Design"""
 
     design: Path = flag("FILE", "A design.npz, or the run folder that holds it.", ...)
+    module: list[str] | None = flag("NAME", "A module that defines the design's own effect or decoder.")
 
 
 class Compute(Options):

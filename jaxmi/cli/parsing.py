@@ -43,7 +43,7 @@ def command(app: typer.Typer, function: str) -> Callable[[Command], Command]:
             try:
                 pkgutil.resolve_name(function)(options)
             except InputError as error:
-                raise ValueError(error.spelled(options.flag_for)) from None
+                raise ValueError(options.explain(error)) from None
 
         declared: dict[str, tuple[Any, Any]] = {}
         for group in kind.__mro__:

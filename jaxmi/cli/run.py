@@ -4,14 +4,16 @@ import dataclasses
 import shutil
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import jax
+import pandas as pd
 
+from jaxmi import io
 from jaxmi.cli import config, runtime
 from jaxmi.cli.commands import Evaluate, Precode, Sweep, Train
 from jaxmi.cli.folder import Folder, Writer
@@ -72,6 +74,12 @@ class Run(ExitStack):
             files = {"report.html": _text_writer(report.html()), "report.json": _text_writer(report.json() + "\n")}
             self.save(files if curve is None else files | {"curve.csv": curve})
         print(report.json() if self._options.json else report.text(), flush=True)
+
+
+def curve_writer(points: Sequence[dict[str, Any]]) -> Writer:
+    """A table with a row for each point, and nested figures as columns such as accuracy_stderr."""
+    frame = pd.json_normalize(list(points), sep="_").rename(columns=lambda name: name.removesuffix("_value"))
+    return partial(io.write_table, frames=[frame])
 
 
 def _text_writer(text: str) -> Writer:

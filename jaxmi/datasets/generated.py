@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter
 from scipy.special import expit
 
-from jaxmi.io import Table
+from jaxmi.io import Axis, Table
 
 _SIDE = 128
 _PATCH = 8
@@ -51,4 +51,5 @@ def spectra(n_rows: int, *, seed: int) -> Table:
     ratio = amounts @ pigments + rng.lognormal(-2.5, 1.2, (n_rows, 1))
     reflectance = 0.02 + 0.93 * (1 + ratio - np.sqrt(ratio * (ratio + 2)))
     reflectance += rng.normal(0, 0.001, reflectance.shape)
-    return Table(pd.DataFrame(reflectance.clip(0, 1), columns=_WAVELENGTHS.astype(str)))
+    axis = Axis(_WAVELENGTHS.astype(float), "Wavelength", "nm")
+    return Table(pd.DataFrame(reflectance.clip(0, 1), columns=_WAVELENGTHS.astype(str)), axis=axis)

@@ -14,6 +14,7 @@ _UNITS = {
     "1/cm": r"1/cm|cm\^?[-−]1|cm⁻¹",
 }
 _QUANTITIES = {"nm": "Wavelength", "µm": "Wavelength", "1/cm": "Wavenumber"}
+_MOST_MICRONS = 30  # Without a unit, wavelengths up to this are in µm.
 _NUMBER = r"\d+(?:[.,]\d+)?(?:e[+-]?\d+)?"
 _UNIT = "|".join(_UNITS.values())
 _POSITION = re.compile(rf"(?i)(?P<prefix>[^\d-]*?)(?P<number>-?{_NUMBER})[\s_]*[(\[]?(?P<unit>{_UNIT})?[)\]]?")
@@ -34,6 +35,11 @@ class Axis(NamedTuple):
 def find_unit(text: str) -> str | None:
     """The unit that `text` mentions, as nm, µm or 1/cm."""
     return next((unit for unit, forms in _UNITS.items() if re.search(rf"(?i)(?<![^\W\d_])({forms})\b", text)), None)
+
+
+def wavelength_unit(axis: Axis) -> str:
+    """The axis's unit, or else µm or nm by its size."""
+    return axis.unit or ("µm" if axis.values.max() <= _MOST_MICRONS else "nm")
 
 
 def titled_axis(values: np.ndarray, titles: Iterable[str]) -> Axis:

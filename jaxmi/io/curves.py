@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections import Counter
 from dataclasses import replace
 from itertools import zip_longest
@@ -13,14 +14,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from jaxmi.io import cells, jcamp_dx
-from jaxmi.io.axis import Axis, without_unit
+from jaxmi.io.axis import Axis, wavelength_unit, without_unit
 from jaxmi.io.columns import unknown
 from jaxmi.io.folders import SPECTRUM_SUFFIXES, files
 from jaxmi.io.guards import Refusal, reading
 from jaxmi.io.header import Dialect, Row, find_decimal, parse_cell
 from jaxmi.io.lookalikes import AXIS_NAME, AXIS_RANGE, is_ordered
 from jaxmi.io.sheet import open_sheet, usual_decimal
-from jaxmi.io.spectra import Spectrum
+from jaxmi.io.spectra import Spectrum, on_empty
 from jaxmi.io.transposed import SAMPLE_NAME, is_value, read_transposed, whole
 
 _COST = re.compile(r"(?i)(unit\W)?(cost|price)s?([\W_].*)?")
@@ -28,7 +29,6 @@ _CURRENCY = re.compile(r"(?i)\s*(US\$|[$€£¥]|USD|EUR|GBP|CHF)\s*")
 _PER_CENT = re.compile(r"(?i)(?<![\d.])(?<!\d )%|per\s?cent")  # Not the 50% in the name of a part.
 _DENSITY = re.compile(r"(?i)OD|(optical density|absorbance)( \(OD\))?|abs")
 _MOST_FRACTION, _MOST_PER_CENT = 1.5, 110  # Measured curves overshoot 1 and 100 a little.
-_MOST_MICRONS = 30  # Without a unit, wavelengths up to this are in µm.
 _ROUNDING = 1e-6  # Of the ends of a range, as from single precision or a change of unit.
 
 
@@ -93,7 +93,10 @@ def read_curves(
             if count > 1:
                 raise Refusal(f"{count} curves are called {repeated!r}; give each its own name")
         rows = np.array([_interpolated(replace(one, name=own), axis) for one, own in zip(curves, names, strict=True)])
-        return Curves(rows, names, _costs(curves, names, cost, decimal))
+        costs = _costs(curves, names, cost, decimal)
+    for note in on_empty(curves):
+        warnings.warn(f"{path}: {note}", stacklevel=2)
+    return Curves(rows, names, costs)
 
 
 def _load(path: Path, dialect: Dialect, layout: str | None, name: str | None, cost: str | None) -> list[Spectrum]:
@@ -103,9 +106,11 @@ def _load(path: Path, dialect: Dialect, layout: str | None, name: str | None, co
     rows, usual = whole(sheet), usual_decimal(sheet)
     taken = {cell for row in rows for cell in row.cells if cell == cost or _COST.fullmatch(cell)}
     if parts := _stacked(rows, name, taken):
+        empty = tuple(part for part, (own, _) in parts.items() if len(own) == 1)
         return [
-            replace(_only(read_transposed(own, dialect.decimal, usual), part), name=part, fields=fields)
+            replace(_only(read_transposed(own, dialect.decimal, usual), part), name=part, fields=fields, empty=empty)
             for part, (own, fields) in parts.items()
+            if part not in empty
         ]
     start = None if layout == "columns" else _wavelengths_across(rows, taken, certain=layout == "rows")
     if start is None:
@@ -140,8 +145,9 @@ def _stacked(rows: list[Row], name: str | None, costs: set[str]) -> dict[str, tu
         for row in rows[start + 1 :]:
             current = "".join(row.cells[part : part + 1]) or current  # A part may be named on its first row only.
             fields = dict(zip(header.cells, row.cells, strict=False))
-            if current and any(measured(row).cells):
-                parts.setdefault(current, ([measured(header)], fields))[0].append(measured(row))
+            if current:
+                own = parts.setdefault(current, ([measured(header)], fields))[0]
+                own += [measured(row)] * any(measured(row).cells)
         return parts if len(parts) < len(rows) - start - 1 else {}
     return {}
 
@@ -211,7 +217,7 @@ def _in_unit_of(curve: Axis, data: Axis) -> np.ndarray:
     """The data's positions in the curve's unit. An axis with no unit is in the other's, or in nm or µm by its size."""
     if "1/cm" in (curve.unit, data.unit) and None in (curve.unit, data.unit):
         return data.values
-    to, given = (one.unit or ("µm" if one.values.max() <= _MOST_MICRONS else "nm") for one in (curve, data))
+    to, given = wavelength_unit(curve), wavelength_unit(data)
     if to == given:
         return data.values
     nanometres = 1e7 / data.values if given == "1/cm" else data.values * (1e3 if given == "µm" else 1)

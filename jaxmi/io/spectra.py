@@ -13,7 +13,7 @@ from jaxmi.io.fields import with_fields
 from jaxmi.io.guards import MAX_VALUES, Refusal, check_size
 from jaxmi.io.header import Dialect
 from jaxmi.io.lookalikes import AXIS_NAME
-from jaxmi.io.table import Table
+from jaxmi.io.table import Table, listing
 
 LEAST_SHARED = 0.95  # Spectra that share less of a range are of different kinds, or one is truncated.
 
@@ -28,6 +28,7 @@ class Spectrum:
     fields: dict[str, str] = field(default_factory=dict)  # What else the file says of it, by heading.
     titles: tuple[str, ...] = ()  # All the text above its values, such as "Transmission" and "%".
     unit: str | None = None  # Of the values, where the format states it.
+    empty: tuple[str, ...] = ()  # The titles of its file's columns that hold no values.
 
     def at(self, positions: np.ndarray) -> np.ndarray:
         """The values, interpolated linearly. `positions` must lie within the measured range."""
@@ -40,7 +41,7 @@ class Spectrum:
 
 def spectra_table(spectra: Sequence[Spectrum], roles: Roles, annotations: Path | None, dialect: Dialect) -> Table:
     """One spectrum a row, on the axis of the first. `roles.drop` may name spectra as well as wavelengths."""
-    names = {one.name for one in spectra}
+    names, skipped = {name for one in spectra for name in (one.name, *one.empty)}, on_empty(spectra, roles.drop)
     spectra = [one for one in spectra if one.name not in roles.drop]
     roles = replace(roles, drop=tuple(key for key in roles.drop if key not in names and not AXIS_NAME.fullmatch(key)))
     if not spectra:
@@ -53,7 +54,15 @@ def spectra_table(spectra: Sequence[Spectrum], roles: Roles, annotations: Path |
     fields = pd.DataFrame([one.fields | {"name": one.name} for one in spectra])
     table = with_fields(x, axis.column_names(), fields, "name", roles, annotations, dialect)
     kept = np.isin(axis.column_names(), list(getattr(table.x, "columns", ())))
-    return replace(table, axis=axis._replace(values=axis.values[kept]), notes=notes + table.notes)
+    return replace(table, axis=axis._replace(values=axis.values[kept]), notes=skipped + notes + table.notes)
+
+
+def on_empty(spectra: Sequence[Spectrum], dropped: Sequence[str] = ()) -> tuple[str, ...]:
+    """A note on the titles that have no values under them, if there are any."""
+    titles = [
+        repr(name) for name in dict.fromkeys(name for one in spectra for name in one.empty) if name not in dropped
+    ]
+    return (f"Skipped {len(titles):,} with a title but no values: {listing(titles)}.",) if titles else ()
 
 
 def _check(spectrum: Spectrum, first: Spectrum) -> None:

@@ -87,7 +87,7 @@ def read_transposed(
     own_axis = {at: max((axis for axis in axes if axis < at), default=axes[0]) for at in curves}
     fields = {row[used[0]]: row for row in around if row[used[0]]}
     names = _names(grid[:start], around, own_axis, used[0], taken)
-    spectra = []
+    spectra, empty = [], _empty_columns(rows[max(start - _TITLE_ROWS, 0) : start], rows[start:stop], axes[0])
     for at, axis in own_axis.items():
         listed = np.isfinite(values[axis])
         if (stray := np.isfinite(values[at]) & ~listed).any():
@@ -97,8 +97,20 @@ def read_transposed(
         signs = ("%",) * any(cell.endswith("%") for cell in block[:, at])
         own_fields = {heading: row[at] for heading, row in fields.items()}
         along = titled_axis(values[axis][listed], axis_titles)
-        spectra.append(Spectrum(names[at], along, values[at][listed], own_fields, titles[at] + signs))
+        spectra.append(Spectrum(names[at], along, values[at][listed], own_fields, titles[at] + signs, None, empty))
     return spectra
+
+
+def _empty_columns(above: list[Row], block: list[Row], axis: int) -> tuple[str, ...]:
+    """The titles of the columns after the wavelengths that hold nothing."""
+    titles: dict[int, str] = {}
+    for row in above:
+        titles = {at: cell for at, cell in enumerate(row.cells) if cell and at > axis} | titles
+
+    def is_empty(at: int) -> bool:
+        return all(not cell or cell.lower() in cells.MISSING for row in block for cell in row.cells[at : at + 1])
+
+    return tuple(title for at, title in sorted(titles.items()) if is_empty(at))
 
 
 def _block(rows: list[Row]) -> tuple[int, int]:

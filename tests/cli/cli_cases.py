@@ -20,7 +20,7 @@ from jaxmi.cli import main
 CLASSES = ["$x$", "<b>", "=1+1"]
 COLUMNS = ["400", "450", "500", "550", "600", "650"]
 TREES = "--data trees.csv --label kind --id sample"
-QUICK = "--snr-offsets none --tolerances none"
+QUICK = "--snr-offsets none --tolerances none --no-diagnose"
 LINEAR = f"train {TREES} --measurements 2 --snr-db 15 --features linear {QUICK}"
 
 

@@ -6,6 +6,8 @@ import jax
 import pytest
 from cli_cases import TREES, jaxmi_command, trees
 
+import jaxmi
+
 
 @pytest.fixture(scope="session")
 def cache_variables(tmp_path_factory):
@@ -36,8 +38,8 @@ def here(tmp_path, cache_variables):
 @pytest.fixture(scope="session")
 def first_run(tmp_path_factory, cache_variables):
     with _working_in(tmp_path_factory.mktemp("first"), cache_variables) as folder:
-        options = "--measurements 2 --snr-db 15 --features linear --check-gradient --seed 3 --json --out run"
-        result = jaxmi_command(f"train {TREES} {options}")
+        options = "--measurements 2 --snr-db 15 --features linear --check-gradient --tolerances 0.03 --seed 3"
+        result = jaxmi_command(f"train {TREES} {options} --json --out run")
     assert result.status == 0, result.err
     return folder / "run", result
 
@@ -46,3 +48,22 @@ def first_run(tmp_path_factory, cache_variables):
 def run(first_run, here):
     """A finished linear design for the trees, in the folder `run`."""
     return shutil.copytree(first_run[0], here / "run")
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """The arguments that a command gives to the library, which is stopped there to save the training."""
+
+    def ask(line):
+        arguments = {}
+
+        def stop(**given):
+            arguments.update(given)
+            raise SystemExit
+
+        monkeypatch.setattr(jaxmi, "sweep", stop)
+        result = jaxmi_command(line)
+        assert arguments, result.err
+        return arguments
+
+    return ask

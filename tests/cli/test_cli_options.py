@@ -158,25 +158,6 @@ def test_a_mistake_in_toml_is_named(here, toml, words):
     assert jaxmi_command(f"{TRAIN} --config job.toml").refuses(words)
 
 
-@pytest.fixture
-def asked(monkeypatch):
-    """The arguments that a command gives to the library, which is stopped there to save the training."""
-
-    def ask(line):
-        arguments = {}
-
-        def stop(**given):
-            arguments.update(given)
-            raise SystemExit
-
-        monkeypatch.setattr(jaxmi, "sweep", stop)
-        result = jaxmi_command(line)
-        assert arguments, result.err
-        return arguments
-
-    return ask
-
-
 @pytest.mark.parametrize(
     ("options", "expected"),
     [

@@ -91,3 +91,17 @@ def test_units_are_converted(save):
 def test_faults_are_named(save, text, message):
     with pytest.raises(ValueError, match=rf"curves\.csv: .*{message}"):
         read_curves(save(text), AXIS)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "nm,A,B,C\n400,0.1,,0.3\n500,0.2,,0.4\n600,0.3,,0.5\n",
+        "Part,Price,400,500,600\nA,5,0.1,0.2,0.3\nB,6,,,\nC,7,0.3,0.4,0.5\n",
+        "Part,nm,T\nA,400,0.1\nA,500,0.2\nA,600,0.3\nB,,\nC,400,0.3\nC,500,0.4\nC,600,0.5\n",
+    ],
+)
+def test_a_part_without_values_is_skipped_with_a_warning(tmp_path, text):
+    (tmp_path / "maker.csv").write_text(text)
+    with pytest.warns(UserWarning, match="no values: 'B'"):
+        assert read_curves(tmp_path / "maker.csv", [400, 600]).names == ["A", "C"]

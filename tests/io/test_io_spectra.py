@@ -216,3 +216,13 @@ def test_images_are_labelled_by_folder_whole_or_in_patches(tmp_path):
     Image.new("L", (4, 6)).save(tmp_path / "dog/2.png")
     with pytest.raises(ValueError, match=r"2\.png: 4 x 6 pixels is not the size of cat/1\.png.*set patch"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize("row", ["{},1,,2", "{},1,2", "{},1,2,"])
+def test_a_titled_column_without_values_is_named(tmp_path, row):
+    path, empty = tmp_path / "leaves.csv", "elm" if ",," in row else "fir"
+    path.write_text("\n".join(["Wavelength,oak,elm,fir", *map(row.format, (400, 410, 420, 430))]))
+    table = read(path)
+    assert table.x.shape == (2, 4)
+    assert table.notes == (f"Skipped 1 with a title but no values: {empty!r}.",)
+    assert not read(path, drop=empty).notes

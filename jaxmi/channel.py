@@ -1,5 +1,7 @@
 """Noise, a fixed channel H and complex numbers become a real channel with white noise of unit variance."""
 
+import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
@@ -9,7 +11,9 @@ from jaxtyping import Array, Float, Inexact
 from jaxmi import checks
 from jaxmi.errors import InputError
 from jaxmi.kernels.components import Components, Received
+from jaxmi.kernels.likelihood import AbstractDiscrete, AbstractLikelihood
 from jaxmi.kernels.tiles import matmul
+from jaxmi.likelihoods.exact import exact_form
 
 _ASYMMETRY = 1e-5  # What float32 rounding may leave in a correlation matrix.
 _SINGULAR = 1e-12  # An eigenvalue of one that float64 cannot tell from zero.
@@ -58,10 +62,15 @@ def noise_matrix(noise_cov: Any, size: int) -> Any:
 
 
 class Channel(eqx.Module):
-    """Y = H A ψ + W, seen as Y' = `whiten(A)` ψ' + N(0, I) with everything real."""
+    """Y = H A ψ + W, seen as Y' = `whiten(A)` ψ' + N(0, I) with everything real.
+
+    With `effects`, Y is the `detector`'s outcome for `whiten(A)` ψ. That depends on ψ's mean, which is `centre`.
+    """
 
     gain: Inexact[Array, "outputs m"]
-    """Σ^(-1/2) H, for the noise of each real coordinate."""
+    """Σ^(-1/2) H, for the noise of each real coordinate, or H over the detector's units."""
+    detector: AbstractDiscrete | None
+    centre: Float[Array, " d"] | None
     is_complex: bool = eqx.field(static=True)
     complex_input: bool = eqx.field(static=True)
     is_placed: bool = eqx.field(static=True)
@@ -75,18 +84,27 @@ class Channel(eqx.Module):
         *,
         complex_input: bool,
         complex_output: bool = False,
+        effects: Any = (),
+        centre: Any = None,
         is_placed: bool = False,
     ) -> None:
-        if H is not None:
-            H = checks.numeric("channel", H, 2)
-            if H.shape[1] != m:
-                raise InputError(f"`channel` must have a column for each of the {m} measurements, not shape {H.shape}.")
-        noise = noise_matrix(noise_cov, m if H is None else len(H))
-        xp = checks.namespace(noise, H)
+        H = np.eye(m) if H is None else checks.numeric("channel", H, 2)
+        if H.shape[1] != m:
+            raise InputError(f"`channel` must have a column for each of the {m} measurements, not shape {H.shape}.")
         self.complex_input, self.is_placed = complex_input, is_placed
-        self.is_complex = complex_input or complex_output or np.iscomplexobj(noise) or np.iscomplexobj(H)
-        root = xp.linalg.cholesky(noise / 2 if self.is_complex else noise)
-        self.gain = xp.linalg.solve(root, xp.eye(m) if H is None else H)
+        self.is_complex = complex_input or complex_output or np.iscomplexobj(H)
+        self.detector = exact_form(effects, noise_cov, len(H))
+        self.centre = None if self.detector is None else centre
+        if self.detector is not None:
+            if self.is_complex:
+                raise InputError("`effects` need a real problem. Write a complex one as its two parts.")
+            self.gain = H / self.detector.unit[:, None]
+            return
+        if noise_cov is None:
+            raise InputError("Give `noise_cov`. Only shot noise can do without it.")
+        noise = noise_matrix(noise_cov, len(H))
+        xp, self.is_complex = checks.namespace(noise, H), self.is_complex or np.iscomplexobj(noise)
+        self.gain = xp.linalg.solve(xp.linalg.cholesky(noise / 2 if self.is_complex else noise), H)
 
     def whiten(self, A: Any) -> Float[Any, "real_outputs real_inputs"]:
         white = matmul(self.gain, A)
@@ -94,9 +112,13 @@ class Channel(eqx.Module):
             return white
         return real_matrix(white) if self.complex_input else real_vectors(white.T).T
 
-    def likelihood(self, components: Components) -> Received:
-        """How y depends on the components of `whiten(A)` ψ."""
-        return Received(components, is_placed=self.is_placed)
+    def likelihood(self, measure: Callable[[Array], Components], white: Float[Array, "m d"]) -> AbstractLikelihood:
+        """How y depends on a prior's components, where `white` is `whiten(A)` and `measure` is `Model.measure`."""
+        components = measure(white)
+        if self.detector is None:
+            return Received(components, is_placed=self.is_placed)
+        means = components.means + matmul(white, self.centre)
+        return self.detector.given(dataclasses.replace(components, means=means), self.is_placed)
 
     def receive(self, y: Any) -> Float[Any, "rows real_outputs"]:
         """Measurements, with no H, in the white channel's coordinates."""

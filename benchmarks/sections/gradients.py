@@ -20,6 +20,7 @@ from benchmarks.timing import timed
 
 _METHODS = ("analytic", "autodiff")
 _CLASSES = 4
+_PHOTONS, _BITS = (3, 100, 10_000), (1, 4, 12)
 _ROWS_PER_COMPONENT = 256
 # Data, whether ψ is quadratic, what the information is about, m, and the SNR in dB.
 _CONTESTS = (
@@ -141,6 +142,35 @@ def against_peers(settings: Settings, report: Report) -> None:
         plots.bars(axes, report.frame("peers"), "case", "cost", "time to a given error, jaxmi = 1", "method", log=True)
 
 
+def under_effects(settings: Settings, report: Report) -> None:
+    """Filters on the Satellite bands, read by a photon counter or a converter."""
+    split, gains = data.load("satellite", settings).head(settings.size(4096, 256)), {}
+    x, draws = split.x_train.astype(float), settings.size(2048, 64)
+    filters = np.random.default_rng(0).random((4, x.shape[1])) ** 4
+    signed, centred = random_link(x, 4, 6)
+    counted, converted = jaxmi.Samples(x, split.labels), jaxmi.Samples(centred, split.labels)
+    cases = [
+        *(
+            ("shot", f"{n:,} photons", n * filters / (x @ filters.T).mean(), counted, 0.0, jaxmi.Shot())
+            for n in _PHOTONS
+        ),
+        *(("quantiser", f"{n} bits", signed, converted, 1.0, jaxmi.Quantiser(n, -5, 5)) for n in _BITS),
+    ]
+    for kind, case, A, prior, noise, effect in settings.size(cases, cases[:: len(_PHOTONS)]):
+        for about in settings.size(("signal", "label"), ("label",)):
+            one = partial(jaxmi.mi_gradient, A, prior, noise, about=about, effects=[effect], n_samples=draws)
+            estimators = {name: lambda key, one=one, name=name: one(key=key, method=name) for name in _METHODS}
+            entries = compare(report, f"{case}, {about}", estimators)
+            for method, entry in entries.items():
+                report.row("effects", case=case, about=about, method=method, **entry.beside(entries["analytic"]))
+            gains.setdefault(kind, []).append(entries["autodiff"].cost / entries["analytic"].cost)
+    report.note(
+        "Under an effect the draws are whole numbers, so autodiff uses their score, with the mean as a baseline."
+    )
+    for kind, ratios in gains.items():
+        report.at_least(f"{kind}: time to a given error, times autodiff, worst case", min(ratios), 25)
+
+
 def working_memory(settings: Settings, report: Report) -> None:
     atoms, draws = settings.size((65_536, 4096), (1024, 64))
     A, psi = random_link(data.mixture_rows(atoms, 64, 8, 1.0, 4)[0], 8, 0)
@@ -165,3 +195,4 @@ def run(settings: Settings, report: Report) -> None:
     if settings.accelerator:
         million_atoms(settings, report)
     against_autodiff(settings, report)
+    under_effects(settings, report)

@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxmi.kernels.factors import Gaussians, factorise, squared_norms, whiten
+from jaxmi.kernels.factors import Gaussians, factorise, whiten
 from jaxmi.kernels.likelihood import AbstractLikelihood, Terms
-from jaxmi.kernels.tiles import einsum, matmul
+from jaxmi.kernels.tiles import einsum, matmul, short_sum
 
 NEVER = -1e30  # The log of a weight of zero: finite, yet so low that its component never counts.
 LEAST_MASS = 1e-18  # A floor under a probability that divides. Its square is still a normal float32.
@@ -62,7 +62,6 @@ class Received(AbstractLikelihood):
     components: Components
     gaussians: Gaussians | None
     noise_entropy: Float[Array, " blocks"] | None
-    """h(y | z, k), less the entropy of N(0, I)."""
     expands: bool = eqx.field(static=True)
     is_placed: bool = eqx.field(static=True)
 
@@ -77,16 +76,25 @@ class Received(AbstractLikelihood):
     def measure(self, component: Array, normal: Array) -> Array:
         if self.gaussians is not None:
             normal = (normal[:, None] * self.gaussians.factor[component]).sum(0)
-        return self.components.means.reshape(-1, len(normal))[component] + normal
+        return self.mean(component) + normal
 
-    def terms(self, y: Array) -> Terms:
+    def terms(self, y: Array, residuals: bool) -> Terms:
+        return jax.vmap(self._compare, -1, -1)(y)
+
+    def _compare(self, y: Float[Array, " m"]) -> Terms:
         z, gaussians = self.components.means, self.gaussians
         if gaussians is None:
-            residuals = z.mT - y[:, None]
-            return Terms(-0.5 * squared_norms(residuals), residuals)
+            u = z.mT - y[:, None]
+            return Terms(-0.5 * short_sum(jnp.square(u)), u)
         basis, log_density = whiten(y, z[:, 0], gaussians.whitener.mT, gaussians.information)
-        residuals = einsum("bij,bj->bi", jnp.pad(-gaussians.whitener, ((0, 0), (0, 0), (1, 0))), basis)
-        return Terms(log_density[:, None], residuals[..., None], basis)
+        u = einsum("bij,bj->bi", jnp.pad(-gaussians.whitener, ((0, 0), (0, 0), (1, 0))), basis)
+        return Terms(log_density[:, None], u[..., None], basis)
+
+    def link(self, u: Array) -> Array:
+        return u
+
+    def positions(self) -> Array:
+        return self.components.means
 
     def features(self) -> Array:
         z = self.components.means
@@ -94,12 +102,6 @@ class Received(AbstractLikelihood):
 
     def query(self, y: Array) -> tuple[Array, Array]:
         return jnp.pad(y, (1, 0), constant_values=1), 0.5 * jnp.square(y).sum()
-
-    def slopes(self, values: Components) -> Float[Array, "blocks m p"] | None:
-        """Within a component, E[value | y] = mean + v @ slope. `values` describes another view of the same prior."""
-        if self.gaussians is None or values.roots is None:
-            return None
-        return einsum("bri,brp->bip", self.gaussians.loadings[:, : values.roots.shape[1]], values.roots)
 
 
 def safe_log(array: Array, at_zero: float = 0.0) -> Array:

@@ -39,6 +39,7 @@ def _net(length: int, dimensions: int) -> np.ndarray:
 
 def _along_principal_axes(z: Float[Array, "k m"], weights: Float[Array, " k"]) -> tuple[Array, Array]:
     """An order in which neighbours are close, snaking along the second principal axis in bands of the first."""
+    z -= matmul(weights, z)
     axes = jnp.linalg.eigh(einsum("ki,kj->ij", z * weights[:, None], z))[1][:, ::-1]
     scores = matmul(z, axes[:, :2])
     band = jnp.floor(scores[:, 0] / _BAND)
@@ -80,7 +81,9 @@ def draw(
     (uniform, normal), chances = _points(key, n, replicates, m), _chances(components)
     order = jnp.arange(chances.size)
     if reorder:
-        order, axes = _along_principal_axes(jax.lax.stop_gradient(components.means).reshape(-1, m), chances.ravel())
+        order, axes = _along_principal_axes(
+            jax.lax.stop_gradient(likelihood.positions()).reshape(-1, m), chances.ravel()
+        )
         normal = matmul(normal, axes.T)
     cumulative = jnp.cumsum(chances.ravel()[order])
     component = order[jnp.searchsorted(cumulative, uniform * cumulative[-1])]

@@ -1,6 +1,5 @@
 """Each Gaussian component's measurement covariance, factored without ever being formed, and its density."""
 
-from functools import reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -8,9 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxmi.kernels.tiles import einsum, matmul
-
-_SHORT_SUM = 32  # Up to this many terms, a sum that is written out fuses with its neighbours. A reduction does not.
+from jaxmi.kernels.tiles import einsum, matmul, short_sum
 
 
 class Gaussians(NamedTuple):
@@ -67,12 +64,6 @@ def _factorise_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Gauss
     )
 
 
-def squared_norms(vectors: Float[Array, "blocks m ..."]) -> Float[Array, "blocks ..."]:
-    if vectors.shape[1] <= _SHORT_SUM:
-        return reduce(jnp.add, map(jnp.square, jnp.unstack(vectors, axis=1)))
-    return jnp.square(vectors).sum(1)
-
-
 # The same product, with the tangent of y taken block by block. Otherwise XLA transposes the result's cotangent.
 _product = jax.custom_jvp(lambda maps, y: matmul(maps, y))
 _product.defjvps(
@@ -92,5 +83,5 @@ def whiten(y: Any, means: Any, whiteners: Any, log_scales: Any) -> tuple[Any, An
     maps = xp.concatenate([xp.broadcast_to(xp.eye(1, m + 1), (k, 1, m + 1)), maps], axis=1, dtype=y.dtype)
     ends = xp.concatenate([xp.ones_like(y[:1]), y])
     basis = (maps.reshape(-1, m + 1) @ ends).reshape(k, m + 1, -1) if xp is np else _product(maps, ends)
-    squares = np.einsum("kin,kin->kn", basis, basis) if xp is np else squared_norms(basis)
+    squares = np.einsum("kin,kin->kn", basis, basis) if xp is np else short_sum(jnp.square(basis))
     return basis, -0.5 * squares + (0.5 - log_scales)

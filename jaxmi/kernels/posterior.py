@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PyTree
 
 from jaxmi.kernels import devices
-from jaxmi.kernels.likelihood import AbstractLikelihood
+from jaxmi.kernels.likelihood import AbstractDiscrete, AbstractLikelihood
 from jaxmi.kernels.responsibilities import Posterior, Question, direct, expanded, in_chunks
 from jaxmi.kernels.tiles import Result, TileFunction, over_tiles
 
@@ -35,9 +35,17 @@ def posterior_statistic(
     blocks, size, m = components.means.shape
     p = m if values is None else values.shape[2]
 
+    def apply(posterior: Posterior, extras: PyTree, share: Array) -> Result:
+        if isinstance(
+            likelihood, AbstractDiscrete
+        ):  # The draws stay put, so derivatives see p(y) over a fixed density.
+            importance, log_evidence = jax.lax.stop_gradient((posterior.importance, posterior.log_evidence))
+            posterior = posterior._replace(importance=importance * jnp.exp(posterior.log_evidence - log_evidence))
+        return statistic(posterior, extras, share)
+
     def directly(rows: tuple[Array, PyTree], share: Array) -> Result:
         def one(rows: tuple[Array, PyTree], share: Array) -> Result:
-            return statistic(direct(rows[0], likelihood, question), rows[1], share)
+            return apply(direct(rows[0], likelihood, question), rows[1], share)
 
         return over_tiles(one, rows, share, max(blocks * size * m, p * (blocks if groups else 1)))
 
@@ -46,7 +54,7 @@ def posterior_statistic(
 
         def one(rows: tuple[Array, PyTree], share: Array) -> Result:
             posterior, is_accurate = expanded(rows[0], likelihood, question, chunks)
-            result = statistic(posterior, rows[1], share)
+            result = apply(posterior, rows[1], share)
             return jax.lax.cond(is_accurate, lambda: result, lambda: directly(rows, share))
 
         _, each, length, _ = chunks.keys.shape

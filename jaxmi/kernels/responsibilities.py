@@ -41,9 +41,9 @@ class Posterior(NamedTuple):
     mean_log_density: Float[Array, " tile"]
     """Σ r log p(y | k), which comes with the residuals."""
     accumulate: Callable[[Float[Array, "groups p tile"]], Float[Array, "blocks i p"]]
-    """Σ_y r terms, for each sample or for each Gaussian's basis."""
+    """Σ_y r terms, for each sample or for each Gaussian's basis. With residuals, the flow is a factor too."""
     residual_sums: Callable[[Float[Array, "m tile"], Array], Float[Array, "blocks size m"]]
-    """Σ_y share r (u − centre), for each sample."""
+    """Σ_y share r flow (link(u) − centre), for each sample."""
     basis: Float[Array, "blocks 1+m tile"] | None = None
     r: Float[Array, "blocks 1 tile"] | None = None
     """These two are kept for Gaussian components."""
@@ -54,9 +54,9 @@ class Posterior(NamedTuple):
             return values[jnp.divmod(component, values.shape[1])].T - self.sums[0]
         return weighted_sum((jnp.arange(len(values))[:, None, None] == component) - self.r, self.basis, values)
 
-    def contrasts(self) -> Float[Array, "groups p tile"]:
+    def contrasts(self, link: Callable[[Array], Array] = lambda mean: mean) -> Float[Array, "groups p tile"]:
         """Each group's mean less the mean of all."""
-        return self.sums / jnp.maximum(self.masses, LEAST_MASS)[:, None] - self.sums.sum(0)
+        return link(self.sums / jnp.maximum(self.masses, LEAST_MASS)[:, None]) - link(self.sums.sum(0))
 
 
 def weighted_sum(r: Array, basis: Array | None, values: Float[Array, "blocks i p"]) -> Float[Array, "p tile"]:
@@ -68,7 +68,8 @@ def weighted_sum(r: Array, basis: Array | None, values: Float[Array, "blocks i p
 def direct(y: Float[Array, "tile m"], likelihood: AbstractLikelihood, question: Question) -> Posterior:
     """Holds every term. It is accurate for any prior, at any SNR and however far y lies from the components."""
     columns = matmul(jnp.eye(y.shape[1]), y.T)  # After a plain transpose, XLA draws y again for each component.
-    (groups, values, _, boost), (log_density, u, basis) = question, jax.vmap(likelihood.terms, -1, -1)(columns)
+    groups, values, residuals, boost = question
+    log_density, u, basis, flow = likelihood.terms(columns, residuals)
     logits = safe_log(likelihood.components.weights, NEVER)[..., None] + log_density
     shift = column_max(jax.lax.stop_gradient(logits).reshape(-1, len(y)))
     weights = exp2(LOG2_E * (logits - shift))
@@ -76,8 +77,15 @@ def direct(y: Float[Array, "tile m"], likelihood: AbstractLikelihood, question: 
     r = weights * (1 / total)
     gather = groups.sum_by_class if groups else lambda blocks: blocks.sum(0, keepdims=True)
 
+    def over_tile(contrasts: Float[Array, "blocks m #size tile"], share: Array | int) -> Float[Array, "blocks size m"]:
+        # XLA fuses a product with one column into the work before it, and then vectorises neither.
+        pairs = weights[:, None] * (contrasts if flow is None else flow * contrasts)
+        return matmul(pairs, jnp.stack([share / total] * 2, axis=1))[..., 0].mT
+
     def accumulate(terms: Array) -> Array:
         terms = terms[groups.block_class] if groups else jnp.broadcast_to(terms, (len(r), *terms.shape[1:]))
+        if residuals and flow is not None:
+            return over_tile(terms[:, :, None], 1)
         return einsum("bit,bpt->bip", *((r, terms) if basis is None else (basis, r * terms)))
 
     if values is None:
@@ -88,7 +96,8 @@ def direct(y: Float[Array, "tile m"], likelihood: AbstractLikelihood, question: 
         sums = weighted_sum(r, basis, values)[None]
 
     def residual_sums(centre: Array, share: Array) -> Array:
-        return matmul(weights[:, None] * (u - centre[:, None]), share / total).mT
+        contrasts = likelihood.link(u) - centre[:, None]
+        return over_tile(contrasts, share)
 
     masses, mean_log_density = gather(weights.sum(1)) / total, (weights * log_density).sum(1).sum(0) / total
     log_evidence = jnp.log(total) + shift
@@ -151,7 +160,7 @@ def expanded(
 
     def residual_sums(centre: Array, share: Array) -> Array:
         sums = accumulate(jnp.vstack([share, centre * share])[None])
-        return likelihood.features()[..., -m:] * sums[..., :1] - sums[..., 1:]
+        return likelihood.link(likelihood.features()[..., -m:]) * sums[..., :1] - sums[..., 1:]
 
     sums = jax.lax.scan(add, jnp.zeros((groups.n_classes if groups else 1, chunks.columns.shape[2], len(y))), chunks)[0]
     total = jnp.maximum(sums[:, 0].sum(0), _LEAST_EVIDENCE)

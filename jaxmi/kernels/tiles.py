@@ -1,7 +1,7 @@
 """Tile sizes, the loop over tiles, and matrix products at full precision."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, PyTree
 einsum = partial(jnp.einsum, precision="highest")
 
 _FEWEST_ROWS = 16  # One vector of float32 under AVX-512.
+_SHORT_SUM = 32  # Up to this many terms, a sum that is written out fuses with its neighbours. A reduction does not.
 _WINDOW = 32  # Rows that XLA itself reduces at a time in a long column.
 
 
@@ -21,15 +22,21 @@ class Tiling(NamedTuple):
     """In a tile's largest array."""
     samples: int
     """In a chunk, where samples are tiled as well as rows."""
+    rows: int
+    """The most in a tile. A longer sum in one product loses digits that a small gradient needs."""
 
 
-_CPU = Tiling(2**21, 512)  # About the size of the cache, and enough for XLA to thread well.
-_ACCELERATOR = Tiling(2**27, 2**15)  # Large enough to hide the cost of launching each kernel.
+_CPU = Tiling(2**21, 512, 2**13)  # About the size of the cache, and enough for XLA to thread well.
+_ACCELERATOR = Tiling(2**27, 2**15, 2**18)  # Large enough to hide the cost of launching each kernel.
 
 
 def matmul(a: Any, b: Any) -> Any:
     """`a @ b`: in NumPy's precision for NumPy arrays, and otherwise in full float32 on any device."""
     return a @ b if isinstance(a, np.ndarray) and isinstance(b, np.ndarray) else jnp.matmul(a, b, precision="highest")
+
+
+def short_sum(array: Float[Array, "blocks m ..."]) -> Float[Array, "blocks ..."]:
+    return reduce(jnp.add, jnp.unstack(array, axis=1)) if array.shape[1] <= _SHORT_SUM else array.sum(1)
 
 
 def column_max(array: Float[Array, "rows columns"]) -> Float[Array, " columns"]:
@@ -75,7 +82,8 @@ def join_rows(parts: PyTree, n: int) -> PyTree:
 
 def over_tiles(function: TileFunction, rows: PyTree, share: Float[Array, " n"], entries_per_row: int) -> Result:
     """Apply `function(rows, share)` to as many rows at a time as fit in a tile, rounded down to a power of two."""
-    n, tile = len(share), 1 << (max(tiling().entries // entries_per_row, _FEWEST_ROWS).bit_length() - 1)
+    fitting = min(max(tiling().entries // entries_per_row, _FEWEST_ROWS), tiling().rows)
+    n, tile = len(share), 1 << (fitting.bit_length() - 1)
     if n <= tile:
         return function(rows, share)
     tiles = split_rows(rows, share, -(-n // tile))

@@ -7,7 +7,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from jaxmi.kernels.components import NEVER, safe_log
 from jaxmi.kernels.draws import draw_evenly
 from jaxmi.kernels.exponential import LOG2_E, exp2
-from jaxmi.kernels.likelihood import AbstractLikelihood
+from jaxmi.kernels.likelihood import AbstractDiscrete, AbstractLikelihood
 from jaxmi.kernels.posterior import over_measurements
 from jaxmi.kernels.tiles import Result, einsum, over_tiles
 
@@ -26,21 +26,21 @@ def weight_gradient(
     def masses(log_density: Array, shift: Array) -> Float[Array, " blocks"]:
         return (weights * exp2(LOG2_E * (log_density - shift))).sum(1)
 
-    def gains(y: Array) -> Float[Array, "2 blocks size"]:
+    def gains(own: Float[Array, "blocks size"]) -> Float[Array, "2 blocks size"]:
         """Each component's gain times the chance that y came from it, and that chance."""
-        own = given = likelihood.terms(y).log_density
-        peaks = jax.lax.stop_gradient(own + safe_log(weights, NEVER)).max(1)
+        given, peaks = own, jax.lax.stop_gradient(own + safe_log(weights, NEVER)).max(1)
         log_evidence = jnp.log(masses(own, peaks.max()).sum()) + peaks.max()
         if label:
             peaks = jax.ops.segment_max(peaks, classes, components.n_classes)
             in_class = safe_log(components.sum_by_class(masses(own, peaks[classes, None]))) + peaks
             in_class -= safe_log(class_weights)
             given = jnp.where(class_weights[classes, None] > 0, in_class[classes, None], own)
-        chance = jax.nn.softmax(own, axis=None)
+        drawn = jax.nn.logsumexp(own)  # Discrete draws do not follow a change in their density.
+        chance = jnp.exp(own - (jax.lax.stop_gradient(drawn) if isinstance(likelihood, AbstractDiscrete) else drawn))
         return jnp.stack([chance * (given - log_evidence), chance])
 
     def tile(y: Array, share: Array) -> Result:
-        return Result(sums=einsum("t,tibs->ibs", share, jax.vmap(gains)(y)))
+        return Result(sums=einsum("t,tibs->ibs", share, jax.vmap(gains, -1)(likelihood.terms(y.T, False).log_density)))
 
     def tiled(y: Array, share: Array) -> Result:
         return over_tiles(tile, y, share, components.means.size)

@@ -85,7 +85,7 @@ def test_tiled_equals_dense(spread, k, label, monkeypatch):
 
     def evaluate(entries, samples):
         for name in ("_CPU", "_ACCELERATOR"):
-            monkeypatch.setattr(tiles, name, tiles.Tiling(entries, samples))
+            monkeypatch.setattr(tiles, name, tiles.Tiling(entries, samples, 2**30))
         return jax.jit(lambda A: information.value_and_gradient(A, model, channel, KEY, label, 499))(p.A)
 
     for tiled, dense in zip(evaluate(100, 100), evaluate(2**30, 2**30), strict=True):

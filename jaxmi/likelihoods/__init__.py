@@ -1,0 +1,1 @@
+"""The effects under which a prior of samples has an exact likelihood."""

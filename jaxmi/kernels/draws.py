@@ -1,13 +1,14 @@
 """Measurements drawn by randomised quasi-Monte Carlo. Each has exactly the distribution of Y under its component."""
 
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import scipy
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 
 from jaxmi.kernels.components import LEAST_MASS, Components
 from jaxmi.kernels.likelihood import AbstractLikelihood
@@ -31,10 +32,22 @@ class Draws(NamedTuple):
         return 1 / self.boost.ravel()[self.component]
 
 
+def sobol_generators(dimensions: int) -> UInt32[np.ndarray, "bits dimensions"]:
+    """The points whose exclusive ors make SciPy's scrambled Sobol net."""
+    points = scipy.stats.qmc.Sobol(dimensions, bits=32, rng=0).random(_LONGEST_NET) * 2**32
+    return points[2 ** np.arange(_LONGEST_NET.bit_length() - 1)].astype(np.uint32) ^ points[0].astype(np.uint32)
+
+
 @cache
-def _net(length: int, dimensions: int) -> np.ndarray:
-    points = scipy.stats.qmc.Sobol(dimensions, bits=32, rng=0).random_base2((length - 1).bit_length())
-    return (points[:length] * 2**32).astype(np.uint32)
+def _net(length: int, dimensions: int) -> UInt32[np.ndarray, "length dimensions"]:
+    """The file holds `sobol_generators(65)`, since importing scipy.stats takes as long as compiling a gradient."""
+    generators = np.load(Path(__file__).with_name("sobol.npy"))
+    if dimensions > generators.shape[1]:
+        generators = sobol_generators(dimensions)
+    points = np.zeros((1, dimensions), np.uint32)
+    for generator in generators[: (length - 1).bit_length(), :dimensions]:
+        points = np.concatenate([points, points ^ generator])
+    return points[:length]
 
 
 def _along_principal_axes(z: Float[Array, "k m"], weights: Float[Array, " k"]) -> tuple[Array, Array]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PyTree
+from jaxtyping import Array, Bool, Float, PyTree
 
 from jaxmi.kernels import devices
 from jaxmi.kernels.likelihood import AbstractDiscrete, AbstractLikelihood
@@ -14,6 +14,15 @@ from jaxmi.kernels.tiles import Result, TileFunction, over_tiles
 Statistic = Callable[[Posterior, PyTree, Float[Array, " tile"]], Result]
 
 _LEAST_PAIRS = 2**18  # A smaller job is not worth compiling a second contraction for.
+
+
+@jax.custom_batching.custom_vmap
+def _in_whole_batch(holds: Bool[Array, ""]) -> Bool[Array, ""]:
+    """One answer for all of a `vmap`. With an answer for each, `cond` would run both its branches."""
+    return holds
+
+
+_in_whole_batch.def_vmap(lambda _, __, holds: (_in_whole_batch(holds.all()), False))
 
 
 def over_measurements(function: TileFunction, likelihood: AbstractLikelihood, rows: PyTree) -> Result:
@@ -55,7 +64,7 @@ def posterior_statistic(
         def one(rows: tuple[Array, PyTree], share: Array) -> Result:
             posterior, is_accurate = expanded(rows[0], likelihood, question, chunks)
             result = apply(posterior, rows[1], share)
-            return jax.lax.cond(is_accurate, lambda: result, lambda: directly(rows, share))
+            return jax.lax.cond(_in_whole_batch(is_accurate), lambda: result, lambda: directly(rows, share))
 
         _, each, length, _ = chunks.keys.shape
         return over_tiles(one, rows, share, max(each * length, p * (max(each, groups.n_classes) if groups else 1)))

@@ -12,7 +12,7 @@ from jaxmi.kernels.exponential import LOG2_E, exp2
 from jaxmi.kernels.likelihood import AbstractLikelihood
 from jaxmi.kernels.tiles import column_max, einsum, matmul, split_rows, tiling
 
-_EXPANSION_ERROR = 2.5e-4  # The most that rounding may move an expanded logit.
+LOGIT_ERROR = 2.5e-4  # The most that rounding may move an expanded logit, unless the question allows more.
 _LEAST_EVIDENCE = 1e-20  # Below this, weights that matter underflow unless the largest logit is subtracted.
 _MOST_HEADROOM = 40.0  # e⁴⁰ leaves room for a sum of many such weights in float32.
 
@@ -28,6 +28,7 @@ class Question(NamedTuple):
     """Average the likelihood's residuals u instead."""
     boost: Float[Array, "blocks size"] | None = None
     """How many times too often each component was drawn."""
+    logit_error: float = LOGIT_ERROR
 
 
 class Posterior(NamedTuple):
@@ -68,7 +69,7 @@ def weighted_sum(r: Array, basis: Array | None, values: Float[Array, "blocks i p
 def direct(y: Float[Array, "tile m"], likelihood: AbstractLikelihood, question: Question) -> Posterior:
     """Holds every term. It is accurate for any prior, at any SNR and however far y lies from the components."""
     columns = matmul(jnp.eye(y.shape[1]), y.T)  # After a plain transpose, XLA draws y again for each component.
-    groups, values, residuals, boost = question
+    groups, values, residuals, boost, _ = question
     log_density, u, basis, flow = likelihood.terms(columns, residuals)
     logits = safe_log(likelihood.components.weights, NEVER)[..., None] + log_density
     shift = column_max(jax.lax.stop_gradient(logits).reshape(-1, len(y)))
@@ -121,7 +122,7 @@ class Chunks(NamedTuple):
 def in_chunks(likelihood: AbstractLikelihood, question: Question) -> Chunks:
     """Blocks are kept whole if they have classes or are split among devices. Otherwise samples are dealt out anew."""
     components, features = likelihood.components, likelihood.features()
-    (groups, values, residuals, boost), (blocks, size, m) = question, components.means.shape
+    (groups, values, residuals, boost, _), (blocks, size, m) = question, components.means.shape
     ones, is_flat = jnp.ones((blocks, size, 1)), not groups and not components.is_sharded
     keys = jnp.concatenate([features[..., : m + 1], ones], axis=2)
     parts = ones, None if boost is None else boost[..., None], features if residuals else values
@@ -143,7 +144,7 @@ def expanded(
 
     Weights are made a chunk at a time and never kept. Making them twice costs less than fetching them from memory.
     """
-    (groups, _, residuals, boost), (blocks, size, m) = question, likelihood.components.means.shape
+    (groups, _, residuals, boost, logit_error), (blocks, size, m) = question, likelihood.components.means.shape
     headroom = min(m / 2, _MOST_HEADROOM)  # The sample that was sent has a log density near −m/2.
     query, offset = jax.vmap(likelihood.query, out_axes=-1)(y)
     queries = jnp.vstack([query, headroom - offset])
@@ -171,4 +172,4 @@ def expanded(
     if residuals:
         means, mean_log_density = means[:, -m:], (query * means[:, : m + 1].sum(0)).sum(0) - offset
     posterior = Posterior(masses, means, log_evidence, importance, mean_log_density, accumulate, residual_sums)
-    return posterior, jnp.all((offset * jnp.finfo(y.dtype).eps < _EXPANSION_ERROR) & (total > _LEAST_EVIDENCE))
+    return posterior, jnp.all((offset * jnp.finfo(y.dtype).eps < logit_error) & (total > _LEAST_EVIDENCE))

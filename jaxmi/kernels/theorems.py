@@ -17,11 +17,12 @@ from jaxmi.kernels.components import Components, entropy, safe_log
 from jaxmi.kernels.draws import draw
 from jaxmi.kernels.likelihood import AbstractDiscrete, AbstractLikelihood
 from jaxmi.kernels.posterior import posterior_statistic
-from jaxmi.kernels.responsibilities import Posterior, Question
+from jaxmi.kernels.responsibilities import LOGIT_ERROR, Posterior, Question
 from jaxmi.kernels.tiles import Result, matmul
 from jaxmi.kernels.weights import weight_gradient
 
 REPLICATES = 16
+_ROUNDING = 0.15  # Over √draws, the error in a logit that a gradient's own noise hides. A stated error would miss it.
 _WORTH_REORDERING = 1024  # With fewer draws, the sort costs more than the variance that it saves.
 
 
@@ -57,7 +58,8 @@ def _evaluate(
     if gaussians is not None and not label:  # For the signal, each Gaussian is a class of its own.
         groups = dataclasses.replace(components, block_class=jnp.arange(blocks), n_classes=blocks)
     draws = draw(likelihood, key, n, replicates=replicates, reorder=replicates == 1 and n >= _WORTH_REORDERING)
-    question = Question(groups, residuals=True, boost=draws.boost)
+    logit_error = max(_ROUNDING / max(n, _WORTH_REORDERING) ** 0.5, LOGIT_ERROR) if replicates == 1 else LOGIT_ERROR
+    question = Question(groups, residuals=True, boost=draws.boost, logit_error=logit_error)
     per_draw, sums = posterior_statistic(partial(_statistic, likelihood.link, groups), likelihood, question, draws.y)
     if gaussians is None:
         return per_draw, sums, None

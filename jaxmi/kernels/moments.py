@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
-from jaxmi.kernels.components import Components, Received
+from jaxmi.kernels.components import Components
 from jaxmi.kernels.draws import draw
 from jaxmi.kernels.likelihood import AbstractDiscrete, AbstractLikelihood
 from jaxmi.kernels.posterior import posterior_statistic
@@ -44,10 +44,9 @@ def _unexplained_roots(likelihood: AbstractLikelihood, values: Components, slope
 
 
 def squared_errors(
-    measured: Components | AbstractLikelihood, values: Components, key: PRNGKeyArray, n: int, replicates: int = 1
+    likelihood: AbstractLikelihood, values: Components, key: PRNGKeyArray, n: int, replicates: int = 1
 ) -> Float[Array, " n"]:
     """Draws whose mean is E‖value − E[value | Y]‖². The part within components is exact."""
-    likelihood = Received(measured) if isinstance(measured, Components) else measured
     slopes = likelihood.slopes(values)
     stacked, draws = _stacked(values.means, slopes), draw(likelihood, key, n, replicates=replicates)
 

@@ -58,7 +58,8 @@ class SquaredError(AbstractRecovery):
 
     def _errors(self, A: Array, key: PRNGKeyArray, n: int, replicates: int) -> Float[Array, " n"]:
         assert self.values is not None
-        return moments.squared_errors(self.model.measure(self.channel.whiten(A)), self.values, key, n, replicates)
+        likelihood = self.channel.likelihood(self.model.measure, self.channel.whiten(A))
+        return moments.squared_errors(likelihood, self.values, key, n, replicates)
 
     def loss_and_gradient(self, A: Inexact[Array, "m d"], key: PRNGKeyArray, n: int) -> tuple[Array, Array]:
         return jax.value_and_grad(lambda A: self._errors(A, key, n, 1).mean() / self.variance)(A)

@@ -16,7 +16,7 @@ class AbstractInformation(AbstractObjective):
         return -value, -gradient
 
     def estimate(self, A: Inexact[Array, "m d"], key: PRNGKeyArray, n: int) -> Estimate:
-        return information.white_information(self.channel.whiten(A), self.model, key, self.uses_labels, n)
+        return information.white_information(self.channel.whiten(A), self.model, key, self.uses_labels, n, self.channel)
 
     def least_loss(self, A: Array) -> Any:
         """Minus the capacity of the channel at the energy that A spends."""

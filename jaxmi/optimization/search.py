@@ -17,6 +17,7 @@ from jaxmi.batches import padded
 from jaxmi.channel import Channel, complex_vectors, real_vectors
 from jaxmi.constraints.base import AbstractConstraint
 from jaxmi.constraints.fixed import Fixed
+from jaxmi.effects.base import AbstractEffect
 from jaxmi.effects.bench import Bench
 from jaxmi.errors import InputError
 from jaxmi.objectives.base import AbstractObjective, as_objective
@@ -134,6 +135,11 @@ class Search:
         start, early = min(trials, key=lambda trial: trial[1][-CHUNK:].mean())
         return self._converge(start, early, UntilFlat(max_steps, _GENTLE_RATE), optimizer)
 
+    def example(self) -> np.ndarray:
+        """A matrix that the constraint allows, chosen at random if its parameters are continuous."""
+        is_free = self.constraint.uses_gradients
+        return self.constraint.built(self._shaken(self._informed, 0, 1)[0] if is_free else self._informed)
+
     def polish(self, theta: Any, rate: float) -> Found:
         """Descend from a θ that is good already, at this share of the usual rate."""
         if not self.constraint.uses_gradients:
@@ -196,13 +202,14 @@ def check_constraint(constraint: Any) -> None:
 
 def optimize(
     prior: AbstractPrior,
-    noise_cov: ArrayLike,
+    noise_cov: ArrayLike | None = None,
     *,
     n_measurements: int,
     constraint: AbstractConstraint,
     key: PRNGKeyArray,
     objective: str | AbstractObjective = "signal",
     channel: ArrayLike | None = None,
+    effects: Sequence[AbstractEffect] = (),
     optimizer: optax.GradientTransformation | None = None,
     n_starts: int | None = None,
     n_samples: int = 512,
@@ -215,6 +222,7 @@ def optimize(
         n_measurements: the rows of A. With a channel, the noise has the channel's rows instead.
         objective: "signal" for I(X;Y), "label" for I(C;Y), or "mse".
         channel: the fixed matrix H.
+        effects: for samples, one `Shot` with no Gaussian noise, or one `Quantiser` after it.
         optimizer: any optax transformation. It moves free parameters of order one, and its updates are faded out
             once the objective stops improving. The default is Adam.
         n_starts: how many starting points to try. The default is up to 12 for samples, and 1 for a mixture.
@@ -235,16 +243,19 @@ def optimize(
         raise ValueError(f"optimizer must be an optax transformation, such as optax.adam(0.1), not {optimizer!r}.")
     m = checks.count("n_measurements", n_measurements, most=MOST_MEASUREMENTS // constraint.rows_each)
     m *= constraint.rows_each
-    white, rng = Channel(noise_cov, m, channel, complex_input=prior.is_complex), checks.generator(key)
+    white, rng = information.channel_for(prior, noise_cov, m, effects, channel), checks.generator(key)
     n_samples = checks.count("n_samples", n_samples, most=information.MOST_SAMPLES)
     n_starts = (
         max(default_starts(prior), constraint.n_starts) if n_starts is None else checks.count("n_starts", n_starts)
     )
     search = Search(prior, white, constraint, aim, rng, Monitor(progress), n_samples)
+    if white.detector is not None:
+        information.check_light(padded(search.example(), m), prior, white)
     found = search.run(n_starts, (), optimizer or ADAM, checks.count("max_steps", max_steps))
     fresh, n, A = key_from(rng), final_draws(prior), padded(found.A, m)
-    nats = information.white_information(white.whiten(A), prior.model, fresh, aim.uses_labels, n)
-    if aim.is_information and not aim.uses_labels:
-        information.warn_if_saturated(nats, prior)
+    nats_about = partial(information.white_information, white.whiten(A), prior.model, fresh, n=n, channel=white)
+    nats = nats_about(aim.uses_labels)
+    if aim.is_information:
+        information.warn_if_saturated(nats, prior, partial(nats_about, False) if aim.uses_labels else None)
     error = None if aim.is_information else estimate(search.objective, A, fresh, n)
     return Solution(found.A, nats, error, found.history, found.status, search.constraint.described(found.parameters))

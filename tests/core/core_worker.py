@@ -16,13 +16,14 @@ from core_oracles import problem
 
 import jaxmi
 from jaxmi.kernels import devices, moments
+from jaxmi.kernels.components import Received
 from jaxmi.priors.spread import spread
 
 
 @jax.jit
 def descend(matrices, model):
     def error(A):
-        return moments.squared_errors(model.measure(A), model.values, KEY, 101).mean()
+        return moments.squared_errors(Received(model.measure(A)), model.values, KEY, 101).mean()
 
     return jax.vmap(lambda A: jax.lax.fori_loop(0, 2, lambda _, A: A - 0.1 * jax.grad(error)(A), A))(matrices)
 
@@ -59,6 +60,9 @@ def figures():
     }
     if jax.process_count() == 1:
         results |= placed(link(p)[1], p.A.astype(np.float32))
+    else:
+        limit = {"n_measurements": 2, "constraint": jaxmi.MatrixPower(1.0), "n_starts": 1, "max_steps": 25}
+        results["design"] = jaxmi.optimize(split, 1.0, key=KEY, n_samples=64, **limit).information.value
     means = split.model.latent.means
     return {name: np.asarray(value).tolist() for name, value in results.items()} | {
         "devices": len(results["gradient"].devices()),

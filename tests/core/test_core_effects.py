@@ -1,5 +1,7 @@
 """Photon counts and converters against a list of every outcome."""
 
+import itertools
+
 import jax
 import numpy as np
 import pytest
@@ -136,6 +138,32 @@ def test_many_counts_are_decoded_by_matrix_products():
     s = scene(A, Counter(0.02, 0.1), np.random.default_rng(3).random((700, 3)))
     y = 0.02 * np.random.default_rng(3).poisson((s.points @ s.A.T + 0.1) / 0.02)
     np.testing.assert_allclose(jaxmi.posterior_mean(y, **arguments(s)), s.posterior(y) @ s.points, atol=1e-4)
+
+
+@both_effects
+@pytest.mark.parametrize("objective", ["label", "mse"])
+def test_optimize_beats_every_filter_on_a_grid(s, objective):
+    given, s = arguments(s), s._replace(A=None)
+    del given["A"]
+    found = jaxmi.optimize(
+        **given, n_measurements=1, constraint=jaxmi.Box(0, 3), objective=objective, key=KEY, n_starts=4
+    )
+
+    def figure(A):
+        built = s._replace(A=np.asarray(A, float))
+        return built.information("label") if objective == "label" else -np.trace(built.mmse_matrix("signal"))
+
+    best = max(figure([row]) for row in itertools.product((0, 1.5, 3), repeat=3))
+    assert figure(found.A) > best - 0.01 * abs(best)
+    reported = found.information.value if objective == "label" else -found.error.value
+    assert reported == pytest.approx(figure(found.A), rel=0.01)
+
+
+def test_optimize_refuses_a_signed_matrix_under_shot_noise():
+    with pytest.raises(ValueError, match="negative entries"):
+        jaxmi.optimize(
+            jaxmi.Samples(POINTS), n_measurements=2, constraint=jaxmi.MatrixPower(1.0), effects=SHOT, key=KEY
+        )
 
 
 SHOT, BITS = [jaxmi.Shot()], [jaxmi.Quantiser(2, 0, 4)]

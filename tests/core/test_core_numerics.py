@@ -16,6 +16,7 @@ import jaxmi
 from jaxmi import information
 from jaxmi.channel import Channel
 from jaxmi.kernels import moments, tiles
+from jaxmi.kernels.components import Received
 from jaxmi.kernels.exponential import exp2
 from jaxmi.kernels.factors import factorise
 
@@ -132,7 +133,7 @@ def test_accelerators_get_full_precision_and_no_host_callback(spread):
 
     def everything(A, y, prior):
         def error(A):
-            return moments.squared_errors(prior.model.measure(A), prior.model.values, KEY, 512).mean()
+            return moments.squared_errors(Received(prior.model.measure(A)), prior.model.values, KEY, 512).mean()
 
         return (
             jaxmi.mi_gradient(A, prior, p.noise, key=KEY, about="label"),

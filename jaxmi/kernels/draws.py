@@ -12,10 +12,11 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 
 from jaxmi.kernels.components import LEAST_MASS, Components
 from jaxmi.kernels.likelihood import AbstractLikelihood
-from jaxmi.kernels.tiles import einsum, matmul
+from jaxmi.kernels.tiles import einsum, matmul, running_total, total
 
 _LONGEST_NET = 2**14  # More draws than this repeat the net under independent shifts.
 _LEAST_SHARE = 1 / 8  # No class or component is drawn much less often than this times an equal share.
+_REACH = 6  # Standard deviations. The few components further out are left in any order.
 _BAND = 0.5  # In noise standard deviations. The posterior changes little across a band this wide.
 
 
@@ -53,11 +54,18 @@ def _net(length: int, dimensions: int) -> UInt32[np.ndarray, "length dimensions"
 def _along_principal_axes(z: Float[Array, "k m"], weights: Float[Array, " k"]) -> tuple[Array, Array]:
     """An order in which neighbours are close, snaking along the second principal axis in bands of the first."""
     z -= matmul(weights, z)
-    axes = jnp.linalg.eigh(einsum("ki,kj->ij", z * weights[:, None], z))[1][:, ::-1]
+    variances, axes = jnp.linalg.eigh(einsum("ki,kj->ij", z * weights[:, None], z))
+    axes, scales = axes[:, ::-1], jnp.sqrt(variances[::-1][:2] + _BAND**2)
     scores = matmul(z, axes[:, :2])
     band = jnp.floor(scores[:, 0] / _BAND)
-    across = scores[:, -1] / (2 * jnp.abs(scores[:, -1]).max() + 1)
-    return jnp.argsort(band + jnp.where(band % 2 == 0, across, -across), stable=False), axes
+    across = scores[:, -1] / (2 * jnp.abs(scores[:, -1]) + 2 * scales[-1])
+    places = 0.5 + (band + jnp.where(band % 2 == 0, across, -across)) * _BAND / (2 * _REACH * scales[0])
+    # XLA sorts one array four times as fast as two, so a place gets only the bits that its index leaves.
+    bits = max((len(z) - 1).bit_length(), 1)
+    packed = (places.clip(0, 0.999) * 2.0 ** (32 - bits)).astype(jnp.uint32) << bits | jnp.arange(
+        len(z), dtype="uint32"
+    )
+    return (jnp.sort(packed, stable=False) & (2**bits - 1)).astype(jnp.int32), axes
 
 
 def _points(key: PRNGKeyArray, n: int, replicates: int, m: int) -> tuple[Float[Array, " n"], Float[Array, "n m"]]:
@@ -76,10 +84,10 @@ def _points(key: PRNGKeyArray, n: int, replicates: int, m: int) -> tuple[Float[A
 def _chances(components: Components) -> Float[Array, "blocks size"]:
     """The weights, with rare components and classes raised so that no run of draws misses them."""
     weights = jax.lax.stop_gradient(components.weights)
-    chances = jnp.where(weights > 0, jnp.maximum(weights, _LEAST_SHARE / (weights > 0).sum()), weights)
-    in_class = jnp.maximum(components.sum_by_class(chances.sum(1)), LEAST_MASS)
+    chances = jnp.where(weights > 0, jnp.maximum(weights, _LEAST_SHARE / total(jnp.sign(weights))), weights)
+    in_class = jnp.maximum(components.sum_by_class(matmul(chances, jnp.ones(chances.shape[1]))), LEAST_MASS)
     chances *= jnp.maximum(_LEAST_SHARE / components.n_classes / in_class, 1)[components.block_class, None]
-    return chances / chances.sum()
+    return chances / total(chances)
 
 
 def draw(
@@ -98,9 +106,9 @@ def draw(
             jax.lax.stop_gradient(likelihood.positions()).reshape(-1, m), chances.ravel()
         )
         normal = matmul(normal, axes.T)
-    cumulative = jnp.cumsum(chances.ravel()[order])
+    cumulative = running_total(chances.ravel()[order])
     component = order[jnp.searchsorted(cumulative, uniform * cumulative[-1])]
-    boost = chances / jnp.where(chances > 0, components.weights, 1)
+    boost = chances / cumulative[-1] / jnp.where(chances > 0, components.weights, 1)
     return Draws(jax.vmap(likelihood.measure)(component, normal), component, jnp.where(chances > 0, boost, 1))
 
 

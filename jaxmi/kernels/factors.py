@@ -23,12 +23,11 @@ class Gaussians(NamedTuple):
     """½ log det K."""
 
 
-@jax.custom_jvp
-def factorise(roots: Float[Array, "blocks rank m"]) -> Gaussians:
-    """The QR factorisation of G stacked on I, by modified Gram-Schmidt. Q is the loadings stacked on the whitener.
+def gram_schmidt(roots: Float[Array, "blocks rank m"]) -> tuple[Array, Array, Array]:
+    """One column at a time, for a CPU.
 
-    LAPACK is avoided: on CPU its batched calls wait on XLA's thread pool from inside it, so that as many of them at
-    once as there are cores never return.
+    There LAPACK's batched calls wait on XLA's thread pool from inside it, so that as many of them at once as there are
+    cores never return.
     """
     blocks, rank, m = roots.shape
     identity = jnp.broadcast_to(jnp.eye(m, dtype=roots.dtype), (blocks, m, m))
@@ -44,7 +43,23 @@ def factorise(roots: Float[Array, "blocks rank m"]) -> Gaussians:
     columns = jnp.concatenate([roots.mT, identity], axis=2)
     units, rows = jax.lax.scan(step, (columns, columns[:, 0]), jnp.arange(m))[1]
     q, factor = units.transpose(1, 2, 0), rows.transpose(1, 0, 2)
-    return Gaussians(factor, q[:, rank:], q[:, :rank], jnp.log((factor * identity).sum(2)).sum(1))
+    return factor, q[:, rank:], q[:, :rank]
+
+
+def householder(roots: Float[Array, "blocks rank m"]) -> tuple[Array, Array, Array]:
+    """Two batched library calls, for an accelerator. The library would form Q a block at a time, so R gives it."""
+    identity = jnp.broadcast_to(jnp.eye(roots.shape[2], dtype=roots.dtype), (len(roots), *roots.shape[2:] * 2))
+    factor = jnp.linalg.qr(jnp.concatenate([roots, identity], axis=1), mode="r")
+    factor *= jnp.sign(jnp.diagonal(factor, axis1=1, axis2=2))[..., None]
+    whitener = jax.lax.linalg.triangular_solve(factor, identity, left_side=True)
+    return factor, whitener, matmul(roots, whitener)
+
+
+@jax.custom_jvp
+def factorise(roots: Float[Array, "blocks rank m"]) -> Gaussians:
+    """The QR factorisation of G stacked on I. Q is the loadings stacked on the whitener."""
+    factor, whitener, loadings = jax.lax.platform_dependent(roots, cpu=gram_schmidt, default=householder)
+    return Gaussians(factor, whitener, loadings, jnp.log((factor * jnp.eye(factor.shape[1])).sum(2)).sum(1))
 
 
 @factorise.defjvp

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxmi.kernels.components import LEAST_MASS, NEVER, Components, safe_log
 from jaxmi.kernels.exponential import LOG2_E, exp2
 from jaxmi.kernels.likelihood import AbstractLikelihood
-from jaxmi.kernels.tiles import column_max, einsum, matmul, split_rows, tiling
+from jaxmi.kernels.tiles import column_max, einsum, matmul, recomputed, split_rows, tiling
 
 LOGIT_ERROR = 2.5e-4  # The most that rounding may move an expanded logit, unless the question allows more.
 _LEAST_EVIDENCE = 1e-20  # Below this, weights that matter underflow unless the largest logit is subtracted.
@@ -149,14 +149,14 @@ def expanded(
     query, offset = jax.vmap(likelihood.query, out_axes=-1)(y)
     queries = jnp.vstack([query, headroom - offset])
 
-    @jax.checkpoint
+    @recomputed
     def add(sums: Array, chunk: Chunks) -> tuple[Array, None]:
         part = matmul(chunk.columns, chunk.weights(queries))
         return sums.at[chunk.group].add(part) if groups else sums + part.sum(0), None
 
     def accumulate(terms: Array) -> Array:
         terms = (terms / total).mT
-        parts = jax.lax.map(jax.checkpoint(lambda chunk: matmul(chunk.weights(queries), terms[chunk.group])), chunks)
+        parts = jax.lax.map(recomputed(lambda chunk: matmul(chunk.weights(queries), terms[chunk.group])), chunks)
         return parts.reshape(-1, terms.shape[2])[: blocks * size].reshape(blocks, size, -1)
 
     def residual_sums(centre: Array, share: Array) -> Array:

@@ -14,6 +14,7 @@ einsum = partial(jnp.einsum, precision="highest")
 
 _FEWEST_ROWS = 16  # One vector of float32 under AVX-512.
 _SHORT_SUM = 32  # Up to this many terms, a sum that is written out fuses with its neighbours. A reduction does not.
+_RUN = 128
 _WINDOW = 32  # Rows that XLA itself reduces at a time in a long column.
 
 
@@ -37,6 +38,19 @@ def matmul(a: Any, b: Any) -> Any:
 
 def short_sum(array: Float[Array, "blocks m ..."]) -> Float[Array, "blocks ..."]:
     return reduce(jnp.add, jnp.unstack(array, axis=1)) if array.shape[1] <= _SHORT_SUM else array.sum(1)
+
+
+def total(array: Array) -> Float[Array, ""]:
+    """`array.sum()`, roughly, as one product. XLA compiles a program for each level of a long reduction."""
+    return matmul(array.ravel(), jnp.ones(array.size))
+
+
+def running_total(values: Float[Array, " n"]) -> Float[Array, " n"]:
+    """`cumsum` by triangular products, which take a third as many programs."""
+    if len(values) <= _RUN:
+        return matmul(values, jnp.tri(len(values)).T)
+    runs = matmul(jnp.pad(values, (0, -len(values) % _RUN)).reshape(-1, _RUN), jnp.tri(_RUN).T)
+    return (runs + running_total(jnp.pad(runs[:-1, -1], (1, 0)))[:, None]).ravel()[: len(values)]
 
 
 def column_max(array: Float[Array, "rows columns"]) -> Float[Array, " columns"]:
@@ -65,6 +79,11 @@ class Result(NamedTuple):
 TileFunction = Callable[[PyTree, Float[Array, " tile"]], Result]
 
 
+def recomputed(function: Callable) -> Callable:
+    """Autodiff keeps nothing from inside `function`, to second order. Each derivative uses up one checkpoint."""
+    return jax.checkpoint(jax.checkpoint(function, prevent_cse=False), prevent_cse=False)
+
+
 def split_rows(rows: PyTree, share: Float[Array, "n ..."], parts: int) -> tuple[PyTree, Float[Array, "parts tile ..."]]:
     """Equal parts along a new leading axis. The last is filled with rows of share zero."""
 
@@ -87,8 +106,7 @@ def over_tiles(function: TileFunction, rows: PyTree, share: Float[Array, " n"], 
     if n <= tile:
         return function(rows, share)
     tiles = split_rows(rows, share, -(-n // tile))
-    # The inner jit shares one trace between eval_shape and scan. The checkpoint bounds the memory of autodiff.
-    function = jax.jit(jax.checkpoint(function, prevent_cse=False))
+    function = jax.jit(recomputed(function))  # This shares one trace between eval_shape and scan.
 
     def step(sums: PyTree, one: tuple[PyTree, Array]) -> tuple[PyTree, PyTree]:
         result = function(*one)

@@ -1,6 +1,7 @@
 """Rounding, tiles and memory."""
 
 import re
+from functools import partial
 
 import core_oracles as oracle
 import jax
@@ -17,8 +18,9 @@ from jaxmi import information
 from jaxmi.channel import Channel
 from jaxmi.kernels import moments, tiles
 from jaxmi.kernels.components import Received
+from jaxmi.kernels.draws import _net
 from jaxmi.kernels.exponential import exp2
-from jaxmi.kernels.factors import factorise
+from jaxmi.kernels.factors import factorise, gram_schmidt, householder
 
 enable_x64 = jax.enable_x64 if hasattr(jax, "enable_x64") else jax.experimental.enable_x64  # It moved in jax 0.8.
 
@@ -33,15 +35,17 @@ def test_exp2_has_float32_accuracy_and_safe_ends():
     assert np.isnan(missing)
 
 
-def test_factors_are_accurate_where_the_covariance_itself_would_round_away_the_noise():
+@pytest.mark.parametrize("method", [gram_schmidt, householder])
+def test_factors_are_accurate_where_the_covariance_itself_would_round_away_the_noise(method):
     rng = np.random.default_rng(0)
     roots = (1e4 * rng.normal(size=(5, 2, 4))).astype(np.float32)
     wide = roots.astype(float)
     covariances = wide.mT @ wide + np.eye(4)
-    gaussians = jax.jit(factorise)(roots)
-    np.testing.assert_allclose(gaussians.information, np.linalg.slogdet(covariances)[1] / 2, atol=1e-3)
-    whitener = np.asarray(gaussians.whitener, float)
+    np.testing.assert_allclose(jax.jit(factorise)(roots).information, np.linalg.slogdet(covariances)[1] / 2, atol=1e-3)
+    factor, whitener, loadings = (np.asarray(part, float) for part in jax.jit(method)(roots))
+    np.testing.assert_allclose(factor, np.linalg.cholesky(covariances).mT, rtol=1e-3, atol=1e-2)
     assert np.abs(whitener.mT @ covariances @ whitener - np.eye(4)).max() < 1e-2
+    assert np.abs(loadings - wide @ whitener).max() < 1e-2
 
 
 @pytest.mark.parametrize("gain", [1.0, 2.0**7, 2.0**13])
@@ -125,6 +129,34 @@ def test_memory_does_not_grow_as_draws_times_samples(method):
     memory = gradient.lower(np.eye(4), prior).compile().memory_analysis()
     all_logits = 4 * atoms * draws
     assert memory.temp_size_in_bytes < all_logits / (8 if method == "analytic" else 2)
+
+
+@both_priors
+def test_second_derivatives_keep_the_memory_bound(spread, quick_compilation):
+    components, draws = (2**8, 2**18) if spread else (2**16, 2**12)
+    p = problem(5, spread=spread, k=components)
+    gradient = jax.grad(
+        lambda A, prior: jaxmi.mutual_information(A, prior, 1.0, key=KEY, about="label", n_samples=draws).value
+    )
+    curvature = jax.jit(jax.grad(lambda A, prior: jnp.square(gradient(A, prior)).sum()))
+    bound = 4 * components * draws / 2 if jax.default_backend() == "cpu" else 2**34
+    assert curvature.lower(p.A, prior_of(p)).compile().memory_analysis().temp_size_in_bytes < bound
+
+
+def test_a_batch_takes_one_branch_and_matches_a_loop():
+    p = problem(1, spread=0.0, k=601)
+    one = partial(jaxmi.mi_gradient, prior=prior_of(p), noise_cov=1.0, key=KEY, n_samples=512)
+    batched, matrices = jax.jit(jax.vmap(one)), np.stack([p.A, 300 * p.A])
+    assert re.search(r"stablehlo\.(case|if)", batched.lower(matrices).as_text())
+    for found, A in zip(batched(matrices), matrices, strict=True):
+        assert relative(found, np.asarray(one(A))) < 0.01
+
+
+@pytest.mark.parametrize("dimensions", [65, 70], ids=["from the table", "from SciPy"])
+def test_sobol_points_are_a_net(dimensions):
+    points = _net(2**14, dimensions)
+    assert (np.sort(points >> 18, axis=0) == np.arange(2**14)[:, None]).all()
+    assert len(np.unique(points[:, :2] >> 25, axis=0)) == 2**14
 
 
 @both_priors

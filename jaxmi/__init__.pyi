@@ -1,3 +1,6 @@
+from .adaptive.evaluation import PolicyEvaluation as PolicyEvaluation
+from .adaptive.fit import fit_adaptive as fit_adaptive
+from .adaptive.policy import Policy as Policy
 from .assessment.baselines import baselines as baselines
 from .assessment.folds import CrossValidation as CrossValidation
 from .assessment.folds import cross_validate as cross_validate
@@ -19,7 +22,6 @@ from .constraints.row_power import RowPower as RowPower
 from .constraints.select import Select as Select
 from .decoders.base import AbstractDecoder as AbstractDecoder
 from .design.design import Design as Design
-from .design.design import load as load
 from .design.evaluation import Evaluation as Evaluation
 from .device import Device as Device
 from .effects.base import AbstractEffect as AbstractEffect
@@ -55,6 +57,7 @@ from .limits import capacity as capacity
 from .limits import channel_capacity as channel_capacity
 from .limits import fano_ceiling as fano_ceiling
 from .limits import pca_error as pca_error
+from .loading import load as load
 from .objectives.base import AbstractObjective as AbstractObjective
 from .optimization.loop import DivergenceError as DivergenceError
 from .optimization.search import optimize as optimize

@@ -14,14 +14,13 @@ from jaxmi.constraints.base import AbstractConstraint
 from jaxmi.decoders.blend import Blend
 from jaxmi.design import saving
 from jaxmi.design.evaluation import Evaluation, evaluate
-from jaxmi.design.inputs import line_up
+from jaxmi.design.inputs import held_out_rows
 from jaxmi.design.record import Record
 from jaxmi.design.schema import Schema
 from jaxmi.device import Device
 from jaxmi.effects.base import AbstractEffect
 from jaxmi.effects.simulation import in_order, normals_from
 from jaxmi.effects.tolerance import Tolerance
-from jaxmi.errors import InputError
 from jaxmi.features.base import AbstractFeatures
 from jaxmi.features.function import Function
 
@@ -138,20 +137,12 @@ class Design(eqx.Module):
             effects: these in place of the design's own.
             n_draws: noise draws for each row. By default, enough for the rows to set the standard error.
         """
-        schema, real = self.schema, self.effects if effects is None else in_order(effects)
-        if labels is not None and self.classes is None:
-            raise InputError("`labels` were given, but this design was fitted without any.")
-        if targets is not None and schema.target_columns is None:
-            raise InputError("`targets` were given, but this design reconstructs x itself.")
-        if labels is None and targets is None and schema.target_columns is not None:
-            raise InputError("This design estimates targets, so evaluate needs `targets`.")
-        no_data = schema.no_data if no_data is None else no_data
-        rows = line_up(schema.rows(x), labels, targets, groups, no_data, schema.target_columns)
+        rows = held_out_rows(self.schema, x, labels, targets, groups, no_data)
+        real = self.effects if effects is None else in_order(effects)
         if checks.not_negative("tolerance", tolerance):
             real = in_order([*real, Tolerance(entry=tolerance)])
         noise_cov = self.noise_cov * 10 ** (-checks.number("snr_offset_db", snr_offset_db) / 10)
         device = dataclasses.replace(self.device, noise_cov=noise_cov, effects=real)
-        rows = rows if schema.target_columns else rows._replace(targets=rows.x)
         return evaluate(device, self.decoder, self.classes, rows, n_draws, seed)
 
     def export(self) -> tuple[dict[str, np.ndarray], list[str]]:
@@ -162,7 +153,7 @@ class Design(eqx.Module):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one .npz file. It replaces an existing one only once it is whole."""
-        saving.save(path, self, _TAGS)
+        saving.save(path, self, TAGS)
 
     def with_function(self, function: Callable[[Any], Any] | None) -> "Design":
         """The same design with this as its ψ, which must have been your own function."""
@@ -172,16 +163,4 @@ class Design(eqx.Module):
         return dataclasses.replace(self, device=dataclasses.replace(self.device, features=features))
 
 
-_TAGS = saving.TAGS | {"design/1": Design}
-
-
-def load(path: str | os.PathLike[str], *, features: Callable[[Any], Any] | None = None) -> Design:
-    """Open what `Design.save` wrote, in this or any earlier release.
-
-    Args:
-        features: the function that the design was fitted with, if it was your own. Only encoding needs it.
-    """
-    design = saving.load(path, _TAGS)
-    if not isinstance(design, Design):
-        raise ValueError(f"{path} holds no design. It may be a checkpoint.")
-    return design if features is None else design.with_function(features)
+TAGS = saving.TAGS | {"design/1": Design}

@@ -59,7 +59,7 @@ def _codes(classes: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, tuple]:
     return np.array([exact.get(label, places.get(key(label))) for label in names])[own], tuple(new)
 
 
-class _Classes:
+class ClassTally:
     """Tallies of the class probabilities."""
 
     def __init__(self, classes: np.ndarray, labels: np.ndarray):
@@ -89,13 +89,22 @@ class _Classes:
         }
 
 
+def root_mean(squares: np.ndarray, groups: np.ndarray | None) -> Estimate:
+    mse, stderr = mean_and_error(squares, None, groups)
+    return Estimate(mse**0.5, stderr / (2 * mse**0.5 or 1))
+
+
+def in_decibels(energy: float, noise: float) -> float:
+    return float(10 * np.log10(max(energy / max(noise, 1e-300), 1e-300)))
+
+
 def evaluate(
     device: Device, decoder: Blend, classes: np.ndarray | None, rows: Inputs, n_draws: int | None, seed: int
 ) -> Evaluation:
     """`rows.targets` is what is reconstructed, which may be x."""
     n, m, truth = len(rows.x), len(device.A), rows.targets
     draws = checks.count("n_draws", np.clip(_CASES // n, 1, 64) if n_draws is None else n_draws, most=1024)
-    tally = None if rows.labels is None or classes is None else _Classes(classes, rows.labels)
+    tally = None if rows.labels is None or classes is None else ClassTally(classes, rows.labels)
     normals, by_row, by_column, energy, disturbance = normals_from(checks.seeded(seed)), np.zeros(n), 0.0, 0.0, 0.0
     widths = (
         m,
@@ -117,9 +126,8 @@ def evaluate(
 
     figures = {} if tally is None else tally.figures(rows.groups)
     if truth is not None:
-        mse, stderr = mean_and_error(by_row, None, rows.groups)
-        figures |= {"rmse": Estimate(mse**0.5, stderr / (2 * mse**0.5 or 1)), "column_rmse": np.sqrt(by_column)}
+        figures |= {"rmse": root_mean(by_row, rows.groups), "column_rmse": np.sqrt(by_column)}
     if not all(np.isfinite(figures[name].value) for name in ("log_loss", "rmse") if name in figures):
         raise InputError("A row of `x` is too far from anything that this design measures. Check its units.")
     noise = disturbance if device.effects else np.trace(device.noise_cov)
-    return Evaluation(n, draws, float(10 * np.log10(max(energy / max(noise, 1e-300), 1e-300))), **figures)
+    return Evaluation(n, draws, in_decibels(energy, noise), **figures)

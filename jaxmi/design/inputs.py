@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxmi import checks
 from jaxmi.batches import Rows
-from jaxmi.design.schema import target_rows
+from jaxmi.design.schema import Schema, target_rows
 from jaxmi.errors import InputError
 from jaxmi.outliers import rows_with_data
 
@@ -37,3 +37,16 @@ def line_up(
         else np.unique(checks.encode_labels(groups, n, "groups")[1][kept], return_inverse=True)[1],
         int(n - kept.sum()),
     )
+
+
+def held_out_rows(schema: Schema, x: Any, labels: Any, targets: Any, groups: Any, no_data: Any) -> Inputs:
+    """Rows to evaluate on. Their `targets` are what is reconstructed, which may be x."""
+    if labels is not None and schema.classes is None:
+        raise InputError("`labels` were given, but this design was fitted without any.")
+    if targets is not None and schema.target_columns is None:
+        raise InputError("`targets` were given, but this design reconstructs x itself.")
+    if labels is None and targets is None and schema.target_columns is not None:
+        raise InputError("This design estimates targets, so evaluate needs `targets`.")
+    no_data = schema.no_data if no_data is None else no_data
+    rows = line_up(schema.rows(x), labels, targets, groups, no_data, schema.target_columns)
+    return rows if schema.target_columns else rows._replace(targets=rows.x)

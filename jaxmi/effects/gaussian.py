@@ -10,11 +10,11 @@ from jaxmi.kernels.tiles import matmul
 
 
 class GaussianNoise(AbstractEffect):
-    root: Float[Any, "m m"]
-    """L, with L Lᵀ = noise_cov."""
+    root: Float[Any, "..."]
+    """L, with L Lᵀ = noise_cov, or the deviation of any number of independent readings."""
 
     def __init__(self, noise_cov: np.ndarray):
-        self.root = np.linalg.cholesky(noise_cov) if noise_cov.any() else noise_cov
+        self.root = np.linalg.cholesky(noise_cov) if noise_cov.ndim and noise_cov.any() else np.sqrt(noise_cov)
 
     def __call__(self, values: Array, normals: Array, signal: Any) -> Array:
-        return values + matmul(normals[0], self.root.T)
+        return values + (matmul(normals[0], self.root.T) if self.root.ndim else normals[0] * self.root)

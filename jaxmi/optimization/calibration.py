@@ -28,8 +28,9 @@ def calibrate(
     truth: Sample,
     class_weights: np.ndarray,
     expected_power: float = 1.0,
+    caution: float = 1.0,
 ) -> Calibration:
-    """The calibration of least log loss on these rows."""
+    """The calibration of least log loss on these rows, or a more modest one within `caution` standard errors."""
     (draws, n, n_classes), weights = probabilities.shape, truth.weights
     n_independent = n if truth.groups is None else len(np.unique(truth.groups))
     floors = np.geomspace(0.2 / (n + 2), 0.2, 6)[:, None, None]
@@ -48,5 +49,5 @@ def calibrate(
     best, floor = np.unravel_index(penalised.argmin(), penalised.shape)
     # Of the powers that these rows cannot tell from the best, the most modest is the safest.
     errors = [mean_and_error(one - losses[best, floor], weights, truth.groups)[1] for one in losses[:, floor]]
-    power = (penalised[:, floor] - penalised[best, floor] <= errors).argmax()
+    power = (penalised[:, floor] - penalised[best, floor] <= caution * np.array(errors)).argmax()
     return Calibration(class_weights, float(_POWERS[power]), floors[floor].item())

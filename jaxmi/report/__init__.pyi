@@ -1,3 +1,8 @@
+from .adaptive import adaptive_report as adaptive_report
+from .adaptive import fixed_designs as fixed_designs
+from .adaptive import plot_beliefs as plot_beliefs
+from .adaptive import plot_paths as plot_paths
+from .adaptive import plot_readings as plot_readings
 from .assessment import Assessment as Assessment
 from .assessment import assess as assess
 from .curves import plot_comparison as plot_comparison

@@ -1,0 +1,1 @@
+"""Adaptive designs: each reading is chosen from those before it."""

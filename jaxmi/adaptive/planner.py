@@ -1,0 +1,103 @@
+"""The compiled steps. A scene's belief is rebuilt from its readings, so only a block of beliefs is ever in memory."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from jaxmi.adaptive.belief import Belief, Posterior
+from jaxmi.adaptive.gains import gains, screened
+from jaxmi.adaptive.menu import NONE, Menu
+from jaxmi.batches import padded
+
+_SHORTLIST = 12
+_BLOCKS = (1, 8, 64)  # The numbers of scenes that are compiled for.
+_CHEAPEST = 1e-3  # Of the mean cost, so that a free option has a finite gain for its cost.
+
+
+class Paths(NamedTuple):
+    """What happened at each step. After a scene's last reading, its option is `NONE` and the rest stays as it was."""
+
+    options: Int[Any, "scenes m"]
+    probabilities: Float[Any, "scenes m classes"]
+    estimates: Float[Any, "scenes m q"] | None
+
+
+class Planner(eqx.Module):
+    """Its methods are for one scene, whose readings are warped."""
+
+    posterior: Posterior
+    menu: Menu
+    thrift: float
+    """Options are ranked by gain / cost^thrift."""
+
+    def choose(self, belief: Belief, options: Int[Array, " m"], budget: Array) -> Int[Array, ""]:
+        """The next option, or `NONE` if none is allowed. One with several rows has the sum of their gains."""
+        menu, allowed = self.menu, self.menu.allowed(options, budget)
+        prices = (menu.costs + _CHEAPEST * menu.costs.mean() + 1e-30) ** self.thrift
+
+        def merits(some: Array, by_row: Array) -> Array:
+            total = jnp.where(menu.members[some] != NONE, by_row, 0).sum(1)
+            return jnp.where(allowed[some], jnp.nan_to_num(total) / prices[some], -jnp.inf)
+
+        some = jnp.arange(len(allowed))
+        if len(some) > 2 * _SHORTLIST:
+            some = jax.lax.top_k(merits(some, screened(self.posterior, belief)[menu.members]), _SHORTLIST)[1]
+        rows = menu.members[some]
+        best = some[merits(some, gains(self.posterior, belief, rows.ravel()).reshape(rows.shape)).argmax()]
+        return jnp.where(allowed[best], best, NONE).astype(jnp.int32)
+
+    def observe(self, belief: Belief, option: Array, y: Float[Array, " each"]) -> Belief:
+        rows = self.menu.rows(option)
+        return jax.lax.fori_loop(0, len(rows), lambda i, one: self.posterior.observe(one, rows[i], y[i]), belief)
+
+    def recall(self, options: Array, y: Float[Array, "m each"]) -> Belief:
+        steps, prior = (options != NONE).sum(), self.posterior.prior()
+        return jax.lax.fori_loop(0, steps, lambda i, one: self.observe(one, options[i], y[i]), prior)
+
+    def respond(self, options: Array, y: Array, budget: Array) -> tuple[Array, Array]:
+        """The class probabilities after these readings, and the next option."""
+        belief = self.recall(options, y)
+        return self.posterior.probabilities(belief), self.choose(belief, options, budget)
+
+    def estimate(self, options: Array, y: Array) -> Array:
+        return self.posterior.estimate(self.recall(options, y))
+
+    def walk(self, table: Float[Array, "m pool"], budget: Array, given: Array | None, estimates: bool) -> Paths:
+        """One scan over the steps. `table` has what each row would read at each. `given` replaces the choices."""
+
+        def step(carry: tuple[Belief, Array], t: Array) -> tuple[tuple[Belief, Array], Paths]:
+            belief, options = carry
+            option = self.choose(belief, options, budget) if given is None else given[t]
+            belief = self.observe(belief, option, table[t, self.menu.rows(option)])
+            estimate = self.posterior.estimate(belief) if estimates else None
+            return (belief, options.at[t].set(option)), Paths(option, self.posterior.probabilities(belief), estimate)
+
+        start = self.posterior.prior(), jnp.full(len(table), NONE, jnp.int32)
+        return jax.lax.scan(step, start, jnp.arange(len(table)))[1]
+
+
+@partial(jax.jit, static_argnames=("method", "settings"))
+def _block(planner: Planner, scenes: tuple, method: Callable, settings: tuple) -> Any:
+    def one(scene: tuple) -> Any:
+        return method(planner, *scene, *settings)
+
+    # One scene's arrays just fit a processor's cache, whereas an accelerator needs many to keep it busy.
+    return jax.lax.map(one, scenes) if jax.default_backend() == "cpu" else jax.vmap(one)(scenes)
+
+
+def for_scenes(planner: Planner, method: Callable, *scenes: Any, settings: tuple = ()) -> Any:
+    """A method of `Planner` for any number of scenes, on NumPy arrays. `settings` are its last, static arguments."""
+    n = len(scenes[0])
+    size = next((size for size in _BLOCKS if 2 * size > n), _BLOCKS[-1])
+
+    def block(start: int) -> tuple:
+        return jax.tree.map(lambda array: padded(array[start : start + size], size), scenes)
+
+    parts = [jax.device_get(_block(planner, block(start), method, settings)) for start in range(0, n, size)]
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays)[:n], *parts)

@@ -81,3 +81,13 @@ class Decoding:
                 shares = (share, float(not i)) if self._training.objective.uses_labels else (float(not i), share)
                 parts.append(Part(build(n), shares[0], shares[1], part.calibration))
         return Blend(tuple(parts), saturation(self._training.sample.targets))
+
+    def held_out(self) -> Blend:
+        """The estimates' decoders before they learn the validation rows. Call it before `blend`, which trains on."""
+        sample, (first, *others) = self._training.sample, self._parts
+        shares = np.eye(len(self._parts))[0] if self._training.objective.uses_labels else self.shares
+        mixture: Any = first.build(sample.n_train)
+        if mixture.target_means.shape[1] < sample.targets.shape[1]:  # Validation by class left them out.
+            mixture = first.build(sample.n_train, all_targets=True)  # type: ignore[call-arg]
+        rest = (Part(one.build(sample.n_train), 0, own) for own, one in zip(shares[1:], others, strict=True) if own)
+        return Blend((Part(mixture, 0, shares[0]), *rest), saturation(sample.targets))

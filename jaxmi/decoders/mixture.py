@@ -91,9 +91,9 @@ class MixtureDecoder(AbstractDecoder):
         classes = np.repeat(np.eye(n_classes), runs * each, axis=0) if n_classes > 1 else None
 
         @cache
-        def joint(n_rows: int) -> Moments:
+        def joint(n_rows: int, all_targets: bool) -> Moments:
             """Of the readings followed by the targets. Validation by class has no use for those."""
-            width = 1 if training.objective.uses_labels and n_rows < n else None
+            width = 1 if training.objective.uses_labels and n_rows < n and not all_targets else None
             targets, end = (sample.targets[:n_rows] - centre)[:, :width].repeat(copies, 0), copies * n_rows
             found = moments(np.hstack([z[:end], targets]), codes[:end], shares[:end], runs * each, m)
             # A mean of one or two rows would give them away, so it is replaced by a regression on all rows.
@@ -103,8 +103,8 @@ class MixtureDecoder(AbstractDecoder):
             found.covariances[lone, :, m:] = found.covariances[lone, :, :m] @ slopes
             return found
 
-        def build(setting: _Setting, n_rows: int) -> Any:
-            found = joint(n_rows).shrunk(setting.pseudo_rows).pooled(setting.pooling, setting.ridge)
+        def build(setting: _Setting, n_rows: int, all_targets: bool = False) -> Any:
+            found = joint(n_rows, all_targets).shrunk(setting.pseudo_rows).pooled(setting.pooling, setting.ridge)
             both = found.reweighted(sample.class_factors).components()
             assert both.roots is not None
             (means, target_means), (roots, target_roots) = (

@@ -2,11 +2,12 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import equinox as eqx
 import numpy as np
+from scipy.special import ndtri
 
 from jaxmi import checks
 from jaxmi.batches import Rows
@@ -18,11 +19,16 @@ from jaxmi.design.inputs import held_out_rows
 from jaxmi.design.record import Record
 from jaxmi.design.schema import Schema
 from jaxmi.device import Device
-from jaxmi.effects.base import AbstractEffect
+from jaxmi.effects.base import AbstractEffect, Stage
 from jaxmi.effects.simulation import in_order, normals_from
 from jaxmi.effects.tolerance import Tolerance
+from jaxmi.errors import InputError
 from jaxmi.features.base import AbstractFeatures
 from jaxmi.features.function import Function
+from jaxmi.instrument import faults
+from jaxmi.instrument.density import Density
+from jaxmi.instrument.recalibration import FEWEST_KNOWN, MOST_KNOWN, Recalibration, recalibrate
+from jaxmi.instrument.reference import FEWEST_HELD_OUT, Reference
 
 _DECODING_WIDTH = 256  # Numbers for each row in a hidden layer.
 
@@ -38,6 +44,9 @@ class Design(eqx.Module):
     constraint: AbstractConstraint | None = None
     parameters: Any = None
     """The constraint's θ that gives A, such as the sites of `Select`."""
+    reference: Reference | None = None
+    recalibration: Recalibration | None = None
+    """The `gains`, `offsets` and `errors` in A that `recalibrate` found."""
 
     @property
     def A(self) -> np.ndarray:
@@ -70,17 +79,28 @@ class Design(eqx.Module):
         """The noise-free measurements of each row. A table with named columns is realigned by name."""
         return self.device.encode(self.schema.rows(x))
 
+    def _built(self, effects: tuple[AbstractEffect, ...] | None = None) -> Device:
+        """The device that gives real readings. Once it is recalibrated, its errors are known rather than drawn."""
+        if self.recalibration is None:
+            return self.device if effects is None else dataclasses.replace(self.device, effects=effects)
+        effects = tuple(one for one in self.effects if one.stage != Stage.BUILD) if effects is None else effects
+        return dataclasses.replace(self.device, effects=self.recalibration.built(effects))
+
     def measure(self, x: Any, *, seed: int | np.random.Generator) -> np.ndarray:
         """Simulated readings of each row, through the noise and every effect."""
-        return self.device.measure(self.schema.rows(x), normals_from(np.random.default_rng(seed)))[0]
+        return self._built().measure(self.schema.rows(x), normals_from(np.random.default_rng(seed)))[0]
 
     def add_noise(self, measurements: Any, *, seed: int | np.random.Generator) -> np.ndarray:
         """Simulated readings from noise-free ones. Effects that depend on x itself need `measure`."""
         clean = Rows(measurements, "measurements", width=len(self.A))[0:]
-        return self.device.disturb(clean, normals_from(np.random.default_rng(seed)))
+        return self._built().disturb(clean, normals_from(np.random.default_rng(seed)))
+
+    def _corrected(self, y: np.ndarray) -> np.ndarray:
+        return y if self.recalibration is None else self.recalibration.correction(y)
 
     def _decode(self, y: Any, decode: Callable[[np.ndarray], np.ndarray], width: int, working: int = 1) -> np.ndarray:
-        result = Rows(y, "y", width=len(self.A)).map(decode, width, max(working, _DECODING_WIDTH))
+        rows = Rows(y, "y", width=len(self.A))
+        result = rows.map(lambda batch: decode(self._corrected(batch)), width, max(working, _DECODING_WIDTH))
         if not np.isfinite(result).all():
             row = np.isfinite(result).all(1).argmin()
             raise ValueError(f"Row {row} of y is too far from anything that this design measures. Check its units.")
@@ -111,6 +131,88 @@ class Design(eqx.Module):
         result = self._decode(y, self.decoder.reconstruct, len(names) if names else self.schema.n_columns)
         return result[:, 0] if self.schema.flat_targets else result
 
+    def interval(self, y: Any, level: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """The low and the high end of an interval around each entry of `reconstruct(y)`.
+
+        Over new rows like those that `fit` held out, a share `level` of the true values lie inside. An interval is
+        wider where the reading is ambiguous or unusual.
+        """
+        if not 0 < checks.number("level", level) < 1:
+            raise InputError(f"`level` must lie between 0 and 1, such as 0.9, not {level}.")
+        if self.reference is None:
+            raise ValueError(
+                "This design was saved before jaxmi had intervals, and they need its training rows. "
+                "Fit it again, or give its A to fit_decoder."
+            )
+        if (intervals := self.reference.intervals) is None:
+            raise ValueError(
+                f"Intervals need at least {FEWEST_HELD_OUT} held-out rows, and this design had too few rows or groups "
+                "to spare them. Fit it on more."
+            )
+        density, (k, p) = Density(self.decoder), intervals.deviations.shape
+        extra = 0 if self.recalibration is None else self.recalibration.variances * ndtri((1 + level) / 2) ** 2
+
+        def ends(batch: np.ndarray) -> np.ndarray:
+            half = np.sqrt(np.square(intervals.half_widths(density.posterior(batch), level)) + extra)
+            both = self.decoder.reconstruct(batch) + np.array([-half, half])
+            return np.hstack(both if self.decoder.bounds is None else both.clip(*self.decoder.bounds))
+
+        low, high = np.hsplit(self._decode(y, ends, 2 * p, k), 2)
+        return (low[:, 0], high[:, 0]) if self.schema.flat_targets else (low, high)
+
+    def _plausibility(self) -> tuple[Density, float]:
+        density, threshold = Density(self.decoder), None if self.reference is None else self.reference.threshold
+        return density, faults.simulated_threshold(density) if threshold is None else threshold
+
+    def implausible(self, y: Any) -> np.ndarray:
+        """True for each row of readings that is unlike this device's. About 1% of sound ones are flagged."""
+        density, threshold = self._plausibility()
+        floors = -np.inf if self.reference is None or self.reference.floors is None else self.reference.floors
+
+        def flags(batch: np.ndarray) -> np.ndarray:
+            with np.errstate(all="ignore"):  # A reading that overflows is implausible too.
+                return (~(density.surprise(batch) <= threshold) | (batch < floors).any(1))[:, None]
+
+        return self._decode(y, flags, 1, len(density.log_scales))[:, 0] > 0
+
+    def likely_cause(self, y: Any, names: Sequence[str] | None = None) -> str:
+        """A sentence on why the implausible rows of y are so: one channel, two swapped ones, a factor or an offset.
+
+        It is empty if no row is implausible.
+
+        Args:
+            names: what to call the channels. By default, their numbers from 1.
+        """
+        m, flagged = len(self.A), self.implausible(y)
+        if names is not None and len(names) != m:
+            raise InputError(f"`names` must name all {m} channels, but has {len(names)}.")
+        if not flagged.any():
+            return ""
+        rows = Rows(y, "y", width=m).select(flagged)
+        names = [str(one) for one in (range(1, m + 1) if names is None else names)]
+        correction = None if self.recalibration is None else self.recalibration.correction
+        with np.errstate(all="ignore"):
+            return faults.likely_cause(*self._plausibility(), rows, names, correction)
+
+    def recalibrate(self, x: Any, y: Any) -> "Design":
+        """The design for one built device, from known samples x and their real readings y. Two dozen are enough.
+
+        It corrects each channel's gain and offset, and shifts, blurs and crosstalk in the rows of A. The new design
+        decodes real readings, and `measure` and `evaluate` simulate the device as it was found. `A` and `encode` stay
+        as designed. Any earlier recalibration is replaced.
+        """
+        known, readings = self.schema.rows(x), Rows(y, "y", width=len(self.A))
+        if len(known) != len(readings):
+            raise InputError(f"`y` must have a row for each of the {len(known)} rows of `x`, but has {len(readings)}.")
+        if len(known) < FEWEST_KNOWN:
+            raise InputError(
+                f"`x` needs at least {FEWEST_KNOWN} known samples, but has {len(known)}. Two dozen are ample."
+            )
+        kept = np.arange(len(known)) % -(-len(known) // MOST_KNOWN) == 0
+        regression = None if self.reference is None else self.reference.regression
+        found = recalibrate(self.device, self.decoder, regression, known.select(kept), readings.select(kept))
+        return dataclasses.replace(self, recalibration=found)
+
     def evaluate(
         self,
         x: Any,
@@ -138,9 +240,11 @@ class Design(eqx.Module):
             n_draws: noise draws for each row. By default, enough for the rows to set the standard error.
         """
         rows = held_out_rows(self.schema, x, labels, targets, groups, no_data)
-        real = self.effects if effects is None else in_order(effects)
+        real = self._built(None if effects is None else in_order(effects)).effects
         if checks.not_negative("tolerance", tolerance):
             real = in_order([*real, Tolerance(entry=tolerance)])
+        if self.recalibration is not None:
+            real = (*real, self.recalibration.correction)
         noise_cov = self.noise_cov * 10 ** (-checks.number("snr_offset_db", snr_offset_db) / 10)
         device = dataclasses.replace(self.device, noise_cov=noise_cov, effects=real)
         return evaluate(device, self.decoder, self.classes, rows, n_draws, seed)

@@ -26,8 +26,9 @@ from jaxmi.decoders.kernel import KernelDecoder
 from jaxmi.design import record, schema
 from jaxmi.design.migration import USER, from_version_1
 from jaxmi.device import Device
-from jaxmi.effects import exposure, gain, light, quantiser, shot, source, tolerance
+from jaxmi.effects import exposure, gain, light, measured, quantiser, shot, source, tolerance
 from jaxmi.features import class_probabilities, function, kernel, linear, polynomial, scaling, trained_encoder
+from jaxmi.instrument import intervals, quantiles, recalibration, reference
 from jaxmi.optimization.calibration import Calibration
 from jaxmi.optimization.network import Network
 from jaxmi.optimization.solution import Status
@@ -42,6 +43,12 @@ TAGS: dict[str, Any] = {
     "scaling/1": scaling.Scaling,
     "whitening/1": whitening.Whitening,
     "calibration/1": Calibration,
+    "affine/1": measured.Affine,
+    "instrument.intervals/1": intervals.Intervals,
+    "instrument.quantiles/1": quantiles.Quantiles,
+    "instrument.recalibration/1": recalibration.Recalibration,
+    "instrument.reference/1": reference.Reference,
+    "instrument.regression/1": recalibration.Regression,
     "features.linear/1": linear.Linear,
     "features.polynomial/1": polynomial.Polynomial,
     "features.kernel/1": kernel.Kernel,

@@ -18,6 +18,7 @@ from jaxmi.features.base import AbstractFeatures
 from jaxmi.fitting.job import Job
 from jaxmi.fitting.problem import Problem
 from jaxmi.holdout import mean_and_error
+from jaxmi.instrument.reference import fit_reference
 from jaxmi.optimization.solution import Status
 
 _SCREENED_ROWS = 2048
@@ -126,6 +127,7 @@ class Judge:
     def design(self) -> Design:
         """The best candidate, made from all rows."""
         (candidate, decoding, training), job, problem = self.best, self.job, self.problem
+        rehearsal = training, decoding.held_out()
         if candidate.complete is None:
             decoder = decoding.blend()
         else:
@@ -136,4 +138,5 @@ class Judge:
         facts = candidate.status, candidate.history, candidate.buildable, candidate.method, job.data.notes
         record = Record(job.objective.name, job.seed, len(job.data.rows), *facts, effects=problem.effects)
         theta = candidate.limit.described(candidate.parameters) if problem.constraint and candidate.limit else None
-        return Design(training.device, decoder, job.data.schema, record, problem.snr_db, problem.constraint, theta)
+        device, reference = training.device, fit_reference(training.device, decoder, *rehearsal)
+        return Design(device, decoder, job.data.schema, record, problem.snr_db, problem.constraint, theta, reference)

@@ -1,0 +1,1 @@
+"""What a built device needs beside its decoder: intervals, flags, recalibration and an export."""

@@ -32,7 +32,7 @@ About = Literal["signal", "label"]
 N_SAMPLES = 4096
 MOST_SAMPLES = 2**26
 _SATURATED = 0.9  # Of the samples' entropy.
-_ROUGH_DRAWS = 256
+_ROUGH_DRAWS = 256  # Enough to tell whether I(X;Y) has saturated.
 _ROUNDED_LIGHT, _STRAY_LIGHT = 1e-4, 0.25  # Negative rates over positive ones. Centred data has 1.
 _TELLING = 0.5  # Of the labels' entropy. Samples that identify themselves give more than this.
 
@@ -71,7 +71,8 @@ def check_light(A: Any, prior: AbstractPrior, channel: Channel) -> None:
     if not isinstance(channel.detector, Counts) or checks.is_traced(A, prior, channel):
         return
     white = channel.whiten(A)
-    negative, positive = jax.device_get(_light(white, prior.model, channel, channel.detector.dark))
+    with jax.ensure_compile_time_eval():
+        negative, positive = jax.device_get(_light(white, prior.model, channel, channel.detector.dark))
     if white.min() < 0 and np.any(negative > _ROUNDED_LIGHT * positive):
         raise InputError(
             "Shot noise counts photons, but `A` has negative entries that make some rates negative. Keep it from 0 up, "

@@ -144,8 +144,8 @@ def against_peers(settings: Settings, report: Report) -> None:
 
 def under_effects(settings: Settings, report: Report) -> None:
     """Filters on the Satellite bands, read by a photon counter or a converter."""
-    split, gains = data.load("satellite", settings).head(settings.size(4096, 256)), {}
-    x, draws = split.x_train.astype(float), settings.size(2048, 64)
+    split, gains = data.load("satellite", settings).head(settings.size(2048, 256)), {}
+    x, draws = split.x_train.astype(float), settings.size(1024, 64)
     filters = np.random.default_rng(0).random((4, x.shape[1])) ** 4
     signed, centred = random_link(x, 4, 6)
     counted, converted = jaxmi.Samples(x, split.labels), jaxmi.Samples(centred, split.labels)

@@ -62,10 +62,9 @@ def _along_principal_axes(z: Float[Array, "k m"], weights: Float[Array, " k"]) -
     places = 0.5 + (band + jnp.where(band % 2 == 0, across, -across)) * _BAND / (2 * _REACH * scales[0])
     # XLA sorts one array four times as fast as two, so a place gets only the bits that its index leaves.
     bits = max((len(z) - 1).bit_length(), 1)
-    packed = (places.clip(0, 0.999) * 2.0 ** (32 - bits)).astype(jnp.uint32) << bits | jnp.arange(
-        len(z), dtype="uint32"
-    )
-    return (jnp.sort(packed, stable=False) & (2**bits - 1)).astype(jnp.int32), axes
+    ranks = (places.clip(0, 1 - 1e-3) * 2.0 ** (32 - bits)).astype(jnp.uint32)
+    packed = jnp.sort(ranks << bits | jnp.arange(len(z), dtype=jnp.uint32), stable=False)
+    return (packed & (2**bits - 1)).astype(jnp.int32), axes
 
 
 def _points(key: PRNGKeyArray, n: int, replicates: int, m: int) -> tuple[Float[Array, " n"], Float[Array, "n m"]]:
@@ -102,9 +101,8 @@ def draw(
     (uniform, normal), chances = _points(key, n, replicates, m), _chances(components)
     order = jnp.arange(chances.size)
     if reorder:
-        order, axes = _along_principal_axes(
-            jax.lax.stop_gradient(likelihood.positions()).reshape(-1, m), chances.ravel()
-        )
+        positions = jax.lax.stop_gradient(likelihood.positions()).reshape(-1, m)
+        order, axes = _along_principal_axes(positions, chances.ravel())
         normal = matmul(normal, axes.T)
     cumulative = running_total(chances.ravel()[order])
     component = order[jnp.searchsorted(cumulative, uniform * cumulative[-1])]

@@ -45,9 +45,8 @@ def posterior_statistic(
     p = m if values is None else values.shape[2]
 
     def apply(posterior: Posterior, extras: PyTree, share: Array) -> Result:
-        if isinstance(
-            likelihood, AbstractDiscrete
-        ):  # The draws stay put, so derivatives see p(y) over a fixed density.
+        if isinstance(likelihood, AbstractDiscrete):
+            # The draws stay put, so a derivative sees p(y) over a fixed density.
             importance, log_evidence = jax.lax.stop_gradient((posterior.importance, posterior.log_evidence))
             posterior = posterior._replace(importance=importance * jnp.exp(posterior.log_evidence - log_evidence))
         return statistic(posterior, extras, share)

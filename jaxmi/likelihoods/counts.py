@@ -22,6 +22,7 @@ from jaxmi.kernels.likelihood import AbstractDiscrete, Terms
 from jaxmi.kernels.tiles import einsum, short_sum
 
 _DARKEST = 1e-15  # The least rate, so that its logarithm is finite.
+_ROUNDINGS = 64  # A rate that is negative by fewer of these may really be zero.
 _NEAR = 0.25  # Up to this |λ − y| / (λ + y), five terms of the series leave an error under 1e-7 of the deviance.
 
 
@@ -58,10 +59,12 @@ class Counts(AbstractDiscrete):
         self.components = self.typical = None  # type: ignore[assignment]
 
     def given(self, components: Components, is_placed: bool) -> Self:
-        """As in the simulator, a negative rate is no light. Rates are known only to the rounding of their mean."""
-        rates = components.means + self.dark
-        typical = jax.lax.stop_gradient(einsum("bs,bsi->i", components.weights, rates.clip(_DARKEST)))
-        lit = dataclasses.replace(components, means=jnp.maximum(rates, jnp.finfo(rates.dtype).eps * typical + _DARKEST))
+        """As in the simulator, a negative rate is no light. A rate of zero keeps its derivative from above."""
+        rates, fixed = components.means + self.dark, jax.lax.stop_gradient
+        typical = fixed(einsum("bs,bsi->i", components.weights, rates.clip(_DARKEST)))
+        rounding = jnp.finfo(rates.dtype).eps * typical + _DARKEST  # Rates are held as differences from their mean.
+        change = jnp.where(rates > -_ROUNDINGS * rounding, rates - fixed(rates), 0)
+        lit = dataclasses.replace(components, means=fixed(jnp.maximum(rates, rounding)) + change)
         return replaced(self, components=lit, typical=typical, is_placed=is_placed)
 
     def outcomes(self, y: Any) -> Any:

@@ -77,6 +77,16 @@ def test_both_methods_and_the_mmse_matrix_match_enumeration(s, about):
     assert relative(jaxmi.mmse_matrix(**options), s.mmse_matrix(about)) < 0.01
 
 
+def test_an_opaque_filter_has_its_gradient_from_above():
+    """The first sample gives no light at all, until a zero of A opens."""
+    s = scene(np.array([[2.0, 0.0, 1.0]]), Counter(1.0, 0.0), POINTS * [[0, 1, 0], *[[1, 1, 1]] * 5])
+    above = [
+        (s._replace(A=s.A + step).information("label") - s.information("label")) / 1e-6 for step in 1e-6 * np.eye(3)
+    ]
+    gradient = jax.jit(lambda key: jaxmi.mi_gradient(**arguments(s), about="label", key=key, n_samples=2**14))(KEY)
+    assert relative(gradient[0], np.array(above)) < 0.02
+
+
 @both_effects
 def test_the_squared_error_and_its_gradient_match_enumeration(s):
     given = arguments(s)

@@ -9,6 +9,8 @@ from .assessment.gradient_check import check_gradient as check_gradient
 from .assessment.references import Limits as Limits
 from .assessment.references import design_limits as design_limits
 from .assessment.references import known_class_accuracy as known_class_accuracy
+from .assessment.sites import Site as Site
+from .assessment.sites import site_stability as site_stability
 from .constraints.bandpasses import Bandpasses as Bandpasses
 from .constraints.base import AbstractConstraint as AbstractConstraint
 from .constraints.binary import Binary as Binary

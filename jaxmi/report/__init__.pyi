@@ -8,6 +8,7 @@ from .assessment import assess as assess
 from .curves import plot_comparison as plot_comparison
 from .curves import plot_precoders as plot_precoders
 from .curves import plot_robustness as plot_robustness
+from .curves import plot_settings as plot_settings
 from .curves import plot_sweep as plot_sweep
 from .curves import plot_training as plot_training
 from .page import Report as Report
@@ -15,8 +16,9 @@ from .pictures import plot_confusion as plot_confusion
 from .pictures import plot_measurements as plot_measurements
 from .pictures import plot_reconstructions as plot_reconstructions
 from .pictures import plot_rows as plot_rows
+from .places import plot_sites as plot_sites
+from .precoders import precoder_report as precoder_report
 from .reports import design_report as design_report
-from .reports import precoder_report as precoder_report
-from .reports import sweep_report as sweep_report
 from .settings import swept_settings as swept_settings
 from .summary import figures as figures
+from .sweeps import sweep_report as sweep_report

@@ -16,9 +16,9 @@ from jaxmi.fitting.data import read
 from jaxmi.io import Table
 from jaxmi.report.assessment import some_rows
 from jaxmi.report.page import Grid, Panel, Report, Tile
-from jaxmi.report.reports import _cell, _count, _rounded
 from jaxmi.report.style import INK, MUTED, OTHERS, OURS, colours, frame, legend, literal
 from jaxmi.report.summary import METRICS, figures
+from jaxmi.report.words import cell, count, rounded
 
 _SCENES = 6
 _NAMED_OPTIONS = 16
@@ -163,8 +163,8 @@ def _comparison(evaluation: PolicyEvaluation, fixed: Mapping[int, Evaluation]) -
     sign, bar = 1 if metric == "accuracy" else -1, getattr(fixed[most], metric).value
     enough = [m for m, one in evaluation.after.items() if sign * getattr(one, metric).value >= sign * bar]
     if not enough:
-        return [f"The policy does not reach the best fixed design of {_count(most, 'reading')}. Use the fixed design."]
-    return [f"The policy matches the best fixed design of {_count(most, 'reading')} after {enough[0]}."]
+        return [f"The policy does not reach the best fixed design of {count(most, 'reading')}. Use the fixed design."]
+    return [f"The policy matches the best fixed design of {count(most, 'reading')} after {enough[0]}."]
 
 
 def adaptive_report(
@@ -214,11 +214,11 @@ def adaptive_report(
     shown = {METRICS[metric]: figures(evaluation)[metric], "Readings of a scene": means["readings"]}
     shown |= {"Cost of a scene": means["cost"]} if getattr(policy.constraint, "costs", None) is not None else {}
     shown |= {f"Best fixed design of {m}": figures(fixed[m])[metric]} if m in fixed else {}
-    tiles = [Tile(key, _rounded(one)[0], f"± {_rounded(one)[1]}, held out") for key, one in shown.items()]
+    tiles = [Tile(key, rounded(one)[0], f"± {rounded(one)[1]}, held out") for key, one in shown.items()]
     rows = [
         [
             str(count),
-            *(_cell(figures(one[count])[metric]) if count in one else "" for one in (evaluation.after, fixed) if one),
+            *(cell(figures(one[count])[metric]) if count in one else "" for one in (evaluation.after, fixed) if one),
         ]
         for count in (range(1, m + 1) if m <= 8 else sorted({1, 2, *_counts(m), 3 * m // 4}))
     ]
@@ -227,9 +227,9 @@ def adaptive_report(
     grid = Grid(f"{METRICS[metric]} after each number of readings", header, rows, caption)
     draw = partial(plot_readings, evaluation=evaluation, fixed=fixed)
     curve = Panel("Against the number of readings", "The band and the whiskers are one standard error.", draw)
-    title = f"Up to {_count(m, 'adaptive reading')}" + f" of {name}" * bool(name)
+    title = f"Up to {count(m, 'adaptive reading')}" + f" of {name}" * bool(name)
     subtitle = (
-        f"Each is chosen from those before it, among {_count(len(policy.menu.costs), 'option')}, under {constraint}."
+        f"Each is chosen from those before it, among {count(len(policy.menu.costs), 'option')}, under {constraint}."
     )
     remarks, panels = [*_comparison(evaluation, fixed), *record.notes], [curve, *_panels(policy, test, settings)]
     return Report(title, subtitle, results, tiles, [grid], panels, remarks, {"conventions": _CONVENTIONS})

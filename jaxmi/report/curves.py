@@ -1,4 +1,4 @@
-"""Plots of figures: against steps, rivals, SNR, tolerance and the number of measurements."""
+"""Plots of figures: against steps, rivals, build errors and the settings of a sweep."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -7,10 +7,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
-from jaxmi import Design, Evaluation, Precoder
+from jaxmi import Design, Evaluation, Precoder, checks
+from jaxmi.report import columns, words
 from jaxmi.report.assessment import Assessment
+from jaxmi.report.diagnosis import own_tolerance
+from jaxmi.report.settings import SETTINGS, curves_along, enough, phrase, swept_settings
 from jaxmi.report.style import INK, MUTED, OURS, colours, frame, legend, literal
-from jaxmi.report.summary import BITS_PER_NAT, METRICS, PRECODER_CURVES, figures, in_bits
+from jaxmi.report.summary import BITS_PER_NAT, PRECODER_CURVES, figures, in_bits, metric_title, telling_limits
+from jaxmi.report.words import Units
+
+Robustness = Literal["snr", "tolerance", "gain", "shift"]
 
 # For each metric: the field of `Limits`, its label, its line, and its factor.
 _LIMITS = {
@@ -19,9 +25,14 @@ _LIMITS = {
         ("known_class_accuracy", "class known (reference)", ":", 1.0),
     ],
     "information_bits": [("capacity", "capacity (bound)", "--", BITS_PER_NAT)],
-    "rmse": [("pca_rmse", "linear PCA (reference)", ":", 1.0)],
 }
-_TRAINED = {"label": "I(C;Y) (bits)", "signal": "I(X;Y) (bits)", "mse": "Squared error / variance"}
+_TRAINED = {
+    "label": "Information about the class (bits)",
+    "signal": "Information about the signal (bits)",
+    "mse": "Squared error / variance",
+}
+_ALIASES = {"m": "measurements", "snr": "snr_db", "noise": "noise_variance"}
+_WIDE = 30  # Errors that span more than this factor are drawn on a logarithmic scale.
 
 
 def _limits(assessment: Assessment, metric: str) -> dict[tuple[str, str], float]:
@@ -29,7 +40,7 @@ def _limits(assessment: Assessment, metric: str) -> dict[tuple[str, str], float]
     return {
         (label, line): value * factor
         for field, label, line, factor in _LIMITS.get(metric, [])
-        if (value := getattr(assessment.limits, field, None)) is not None
+        if (value := telling_limits(assessment).get(field)) is not None
     }
 
 
@@ -40,6 +51,23 @@ def _curve(ax: Axes, at: Sequence[float], points: Sequence[dict[str, float]], co
     ax.vlines(at, values - errors, values + errors, color=colour, lw=1)
 
 
+def _frame(ax: Axes, xlabel: str, metric: str, design: Design, units: Units) -> None:
+    values = np.concatenate([np.asarray(line.get_ydata()) for line in ax.lines])
+    if metric == "rmse" and 0 < _WIDE * values.min() < values.max():
+        ax.set_yscale("log")
+        ax.yaxis.set_major_formatter("{x:g}")
+    elif metric == "rmse":
+        ax.set_ylim(0, 1.04 * ax.get_ylim()[1])
+    elif metric.endswith("accuracy"):  # A narrow range would make a trifle look like a cliff.
+        low, high = ax.get_ylim()
+        ax.set_ylim(min(low, high - 0.1), high)
+    frame(ax, xlabel, literal(f"{metric_title(metric, design, units)}, held out", 50))
+
+
+def _ring(ax: Axes, x: Any, y: float, label: str = "") -> None:
+    ax.plot(x, y, "o", ms=13, mfc="none", mec=INK, mew=1.1, label=label, zorder=4)
+
+
 def plot_training(ax: Axes, design: Design) -> None:
     """The objective at each step, as that step's own draws estimate it, and its running mean."""
     objective = design.record.objective
@@ -48,10 +76,10 @@ def plot_training(ax: Axes, design: Design) -> None:
     starts, sums = steps - 1 - np.minimum(steps // 8, max(len(steps) // 25, 1)), np.append(0, history.cumsum())
     ax.plot(steps, history, color=OURS, alpha=0.3, lw=0.7)
     ax.plot(steps, (sums[steps] - sums[starts]) / (steps - starts), color=OURS, lw=1.8)
-    frame(ax, "Step", _TRAINED[objective])
+    frame(ax, "Step", _TRAINED.get(objective, "Objective"))
 
 
-def plot_comparison(ax: Axes, assessment: Assessment, metric: str | None = None) -> None:
+def plot_comparison(ax: Axes, assessment: Assessment, metric: str | None = None, *, units: Units = None) -> None:
     """A bar for the design and each baseline, with one standard error, and the limits as lines.
 
     Args:
@@ -63,51 +91,116 @@ def plot_comparison(ax: Axes, assessment: Assessment, metric: str | None = None)
         value, error = figures(evaluation)[metric].values()
         fill = {"color": "#aeb7c4" if row else OURS} if buildable[row] else {"fill": False, "hatch": "///", "ec": MUTED}
         ax.barh(row, value, 0.62, xerr=error, ecolor=INK, **fill)
-        ax.text(1.02, row, f"{value:#.3g}", va="center", transform=ax.get_yaxis_transform())
+        ax.text(1.02, row, words.amount(value), va="center", transform=ax.get_yaxis_transform())
     names = [name.replace(" (", "\n(") for name in contenders]
     ax.set_yticks(range(len(names)), ["\n".join(map(literal, name.splitlines())) for name in names])
     ax.set_ylim(len(names) - 0.4, -0.6)
     for (label, line), value in (limits := _limits(assessment, metric)).items():
         ax.axvline(value, color=INK, ls=line, lw=1.2, label=label)
-    frame(ax, f"{METRICS[metric]}, held out", grid="x")
+    frame(ax, literal(f"{metric_title(metric, assessment.design, units)}, held out", 50), grid="x")
     if limits:
         legend(ax)
 
 
-def plot_robustness(ax: Axes, assessment: Assessment, against: Literal["snr", "tolerance"] = "snr") -> None:
-    """How the design fares when the real SNR differs from its own, or when the entries of A are off."""
-    scored = {"snr": assessment.by_snr_offset, "tolerance": assessment.by_tolerance}[against]
-    _curve(ax, list(scored), [figures(one)[assessment.metric] for one in scored.values()], OURS)
-    xlabel = "Real SNR less the design's (dB)" if against == "snr" else "Relative error in each entry of A"
-    frame(ax, xlabel, METRICS[assessment.metric])
-    if against == "tolerance":
+def robustness(assessment: Assessment, against: Robustness) -> dict[float, Evaluation]:
+    found = {
+        "snr": assessment.by_snr_offset,
+        "tolerance": assessment.by_tolerance,
+        "gain": assessment.by_gain_error,
+        "shift": assessment.by_shift,
+    }
+    checks.one_of("against", against, found)
+    return found[against]
+
+
+def plot_robustness(ax: Axes, assessment: Assessment, against: Robustness = "snr", *, units: Units = None) -> None:
+    """How the design fares at another SNR, or with errors in single entries, in each row's gain, or in its position."""
+    scored, metric, axis = robustness(assessment, against), assessment.metric, assessment.axis
+    if not scored:
+        raise ValueError(f"This assessment has no curve against {against}. Give assess the values to score.")
+    step, unit = (columns.step(axis), axis.unit) if against == "shift" and axis and axis.unit else (1.0, "columns")
+    _curve(ax, [step * at for at in scored], [figures(one)[metric] for one in scored.values()], OURS)
+    own = own_tolerance(assessment.design, against) if against in ("gain", "shift") else 0.0
+    _ring(ax, step * own, figures(scored[own])[metric]["value"], "As designed")
+    if (name := assessment.best_alternative) is not None:
+        level = figures(assessment.baselines[name].evaluation)[metric]["value"]
+        ax.axhline(level, color=MUTED, ls="--", lw=1.2, label=f"Alternative as designed ({literal(name)})")
+    titles = {"snr": "SNR offset (dB)", "tolerance": "Error in each value", "gain": "Gain error"}
+    _frame(ax, titles.get(against, literal(f"Shift error ({unit})", 40)), metric, assessment.design, units)
+    if against in ("tolerance", "gain"):
         ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.3g}%"))
+    legend(ax)
+
+
+def _setting(against: str) -> str:
+    checks.one_of("against", against, _ALIASES | SETTINGS)
+    return _ALIASES.get(against, against)
+
+
+def _finish_sweep(ax: Axes, key: str, curves: list[list[Assessment]], metric: str, units: Units, noun: str) -> None:
+    for curve in curves if key in ("measurements", "bits") else ():
+        fewest = enough(curve)
+        label = "Enough" * (curve is curves[0])
+        _ring(ax, swept_settings(fewest.design)[key], figures(fewest.evaluation)[metric]["value"], label)
+    places = sorted({swept_settings(one.design)[key] or 0 for curve in curves for one in curve})
+    if SETTINGS[key].is_scale and places[0] > 0:
+        ax.set_xscale("log")
+    if len(places) <= 12:
+        ax.set_xticks(places, [f"{at:g}" for at in places])
+        ax.set_xticks([], minor=True)
+    xlabel = words.capital(f"{noun}s") if key == "measurements" else SETTINGS[key].title
+    _frame(ax, xlabel, metric, curves[0][0].design, units)
+    legend(ax)
 
 
 def plot_sweep(
-    ax: Axes, assessments: Sequence[Assessment], against: Literal["snr", "m"] = "snr", metric: str | None = None
+    ax: Axes,
+    assessments: Sequence[Assessment],
+    against: str = "snr",
+    metric: str | None = None,
+    *,
+    units: Units = None,
+    noun: str = "measurement",
 ) -> None:
-    """Designs that differ only in SNR, or only in m, with their baselines and limits."""
-    metric = metric or assessments[0].metric
-    field, place = {"snr": ("snr_db", lambda one: one.snr_db), "m": ("m", lambda one: len(one.A))}[against]
+    """Designs that differ in one setting alone, with their baselines and limits.
+
+    Args:
+        against: "snr", "m", "light", "noise" or "bits", or a name from `swept_settings`.
+    """
+    metric, key = metric or assessments[0].metric, _setting(against)
     rivals: dict[str, dict[float, Evaluation]] = {}
     limits: dict[tuple[str, str], dict[float, float]] = {}
-    places = sorted(((place(one.design), one) for one in assessments), key=lambda pair: pair[0])
-    if len(dict(places)) < len(places):
-        raise ValueError(f"Two of the assessments have the same {field}. Give those of one curve.")
-    for at, one in places:
-        for name, evaluation in one.contenders.items():
+    places: dict[Any, Assessment] = {swept_settings(one.design)[key]: one for one in assessments}
+    if None in places:
+        raise ValueError(f"A design has no {key} to plot against. Choose another setting.")
+    if len(places) < len(assessments):
+        raise ValueError(f"Two of the assessments have the same {key}. Give those of one curve.")
+    for at in sorted(places):
+        for name, evaluation in places[at].contenders.items():
             rivals.setdefault(name, {})[at] = evaluation
-        for key, value in _limits(one, metric).items():
-            limits.setdefault(key, {})[at] = value
+        for limit, value in _limits(places[at], metric).items():
+            limits.setdefault(limit, {})[at] = value
     for (name, curve), colour in zip(rivals.items(), colours(len(rivals)), strict=True):
         _curve(ax, list(curve), [figures(one)[metric] for one in curve.values()], colour, literal(name))
     for (label, line), values in limits.items():
-        ax.plot(list(values), list(values.values()), color=INK, ls=line, lw=1.2, label=label)
-    if len(places) <= 12:
-        ax.set_xticks([at for at, _ in places])
-    frame(ax, "SNR (dB)" if against == "snr" else "Measurements", f"{METRICS[metric]}, held out")
-    legend(ax)
+        ax.plot(list(values), list(values.values()), color=INK, ls=line, lw=1.2, marker="_", label=label)
+    _finish_sweep(ax, key, [[places[at] for at in sorted(places)]], metric, units, noun)
+
+
+def plot_settings(
+    ax: Axes, assessments: Sequence[Assessment], against: str = "m", *, units: Units = None, noun: str = "measurement"
+) -> None:
+    """A whole sweep against one setting, with a curve for each combination of the others, and no baselines."""
+    metric, key = assessments[0].metric, _setting(against)
+    if not (found := curves_along(assessments, key)):
+        raise ValueError(f"No two of the assessments differ in {key} alone.")
+    for (held, curve), colour in zip(found.items(), colours(len(found)), strict=True):
+        at, label = (
+            [swept_settings(one.design)[key] or 0 for one in curve],
+            ", ".join(phrase(*one, noun) for one in held),
+        )
+        _curve(ax, at, [figures(one.evaluation)[metric] for one in curve], colour, label or "jaxmi")
+    _finish_sweep(ax, key, list(found.values()), metric, units, noun)
 
 
 def plot_precoders(ax: Axes, precoders: Sequence[Precoder]) -> None:

@@ -5,7 +5,7 @@ import dataclasses
 import io
 import json
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jinja2
@@ -26,6 +26,20 @@ _STYLE: Any = {
 }
 
 
+def _printable(text: str) -> str:
+    """Users' text cannot break a line or steer the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def _fact(value: Any) -> str:
+    """A setting as a reader would write it."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, Mapping):
+        return "; ".join(f"{key}: {_fact(one)}" for key, one in value.items())
+    return (", ".join(map(_fact, value)) or "none") if isinstance(value, list | tuple) else str(value)
+
+
 class Tile(NamedTuple):
     """A headline figure."""
 
@@ -41,9 +55,11 @@ class Grid(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     caption: str = ""
+    n_text_columns: int = 1
+    """How many of the first columns hold words. The rest are aligned as numbers."""
 
     def text(self) -> str:
-        lines = [self.header, *self.rows]
+        lines = [list(map(_printable, line)) for line in (self.header, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
@@ -77,6 +93,10 @@ class Report:
     remarks: list[str]
     about: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
     warnings: list[str] = dataclasses.field(default_factory=list)
+    verdict: list[str] = dataclasses.field(default_factory=list)
+    """The plain sentences that come first."""
+    n_leading_panels: int = 0
+    """How many of the panels come before the tables."""
 
     def json(self) -> str:
         content = self.results | {"warnings": self.warnings} | self.about
@@ -86,8 +106,12 @@ class Report:
         pages = jinja2.Environment(
             loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined
         )
-        return pages.get_template("report.html.jinja").render(report=self)
+        return pages.get_template("report.html.jinja").render(report=self, fact=_fact)
 
     def text(self) -> str:
-        parts = [f"{self.title}\n{self.subtitle}", *(grid.text() for grid in self.grids), "\n".join(self.remarks)]
-        return "\n\n".join(filter(None, parts))
+        head, verdict, remarks = (
+            "\n".join(map(_printable, lines)) for lines in ([self.title, self.subtitle], self.verdict, self.remarks)
+        )
+        return "\n\n".join(
+            filter(None, [head, verdict, *(f"{one.title}\n{one.text()}" for one in self.grids), remarks])
+        )

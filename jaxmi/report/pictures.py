@@ -13,33 +13,27 @@ from matplotlib.ticker import MaxNLocator
 from jaxmi import Design, Evaluation, Learned
 from jaxmi.decoders.whitening import inverse_root
 from jaxmi.design.schema import target_rows
-from jaxmi.report.style import INK, MUTED, OURS, colours, frame, legend, literal
-from jaxmi.report.summary import sites
+from jaxmi.io.axis import Axis
+from jaxmi.report import columns, words
+from jaxmi.report.parts import Hardware
+from jaxmi.report.places import plot_sites
+from jaxmi.report.style import INK, MUTED, colours, column_axis, frame, labels_for, legend, literal
 
 MOST_IMAGES = 64
 _MOST_CURVES = 8
 _MOST_NAMED_CLASSES = 40
 
 
-def _noisy(design: Design, x: Any, seed: int) -> np.ndarray:
-    return design.measure(x, seed=seed)
-
-
-def _labels(names: Collection[object]) -> list[str]:
-    """The more there are, the shorter they are cut, so that they leave room for the plot."""
-    return [literal(name, max(min(200 // len(names), 24), 7)) for name in names]
-
-
 def _key(ax: Axes, names: Collection[object], palette: Sequence[Any]) -> None:
-    legend(ax, [Line2D([], [], color=one, marker="o", ls="") for one in palette], _labels(names))
+    legend(ax, [Line2D([], [], color=one, marker="o", ls="") for one in palette], labels_for(names))
 
 
 def _class_ticks(ax: Axes, classes: np.ndarray, *, down: Sequence[Any] = (), first: int = 0) -> None:
-    names, size = _labels(classes), "small" if len(classes) <= 16 else "x-small"
+    names, size = labels_for(classes), "small" if len(classes) <= 16 else "x-small"
     slant: Any = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names)) > 3 else {}
     ax.set_xticks(first + np.arange(len(names)), names, fontsize=size, **slant)
     if down:
-        ax.set_yticks(range(len(down)), _labels(np.array(down, object)), fontsize=size)
+        ax.set_yticks(range(len(down)), labels_for(np.array(down, object)), fontsize=size)
 
 
 def plot_measurements(ax: Axes, design: Design, x: Any, labels: Any, *, seed: int = 0) -> None:
@@ -47,12 +41,11 @@ def plot_measurements(ax: Axes, design: Design, x: Any, labels: Any, *, seed: in
 
     Three or more measurements are shown in the plane where the class means lie furthest apart, given the noise.
     """
-    y, m = _noisy(design, x, seed), len(design.A)
+    y, m = design.measure(x, seed=seed), len(design.A)
     classes, codes = np.unique(np.asarray(labels), return_inverse=True)
     if m > 2:
-        y = (y - y.mean(0)) @ inverse_root(
-            design.noise_cov if design.noise_cov.any() else np.cov((y - design.encode(x)).T)
-        )
+        noise = np.cov((y - design.measure(x, seed=seed + 1)).T) / 2 if design.effects else design.noise_cov
+        y = (y - y.mean(0)) @ inverse_root(noise + bool(design.effects) * (1e-9 * y.var() + 1e-300) * np.eye(m))
     means = np.array([y[codes == code].mean(0) for code in range(len(classes))])
     if m > 2:
         plane = np.linalg.svd(means[codes].T @ means[codes])[0][:, :2]
@@ -62,11 +55,11 @@ def plot_measurements(ax: Axes, design: Design, x: Any, labels: Any, *, seed: in
         edges = np.histogram_bin_edges(y, 60)
         for code, colour in enumerate(palette):
             ax.stairs(np.histogram(y[codes == code], edges)[0], edges, color=colour, fill=True, alpha=0.5)
-        frame(ax, "Measurement 1", "Rows")
+        frame(ax, "Reading 1", "Rows")
     else:
         ax.scatter(y[:, 0], y[:, 1], s=9, color=[palette[code] for code in codes], alpha=0.5, lw=0, rasterized=True)
         ax.scatter(means[:, 0], means[:, 1], s=60, color=palette, edgecolors="white", lw=1.5)
-        title = "Measurement {}" if m == 2 else "Direction {} (noise deviations)"
+        title = "Reading {}" if m == 2 else "Direction {} (noise deviations)"
         frame(ax, title.format(1), title.format(2), grid="both")
     if len(classes) <= _MOST_NAMED_CLASSES:
         _key(ax, classes, palette)
@@ -91,19 +84,6 @@ def plot_confusion(ax: Axes, design: Design, evaluation: Evaluation) -> None:
     ax.spines[:].set_visible(False)
 
 
-def _column_axis(ax: Axes, names: Sequence[str] | None, width: int) -> tuple[np.ndarray, str]:
-    """Where each column lies: at its name if the names run like wavelengths, and otherwise at its number."""
-    if names is not None and all(name.replace(".", "", 1).isdecimal() for name in names):
-        values = np.array([float(name) for name in names])
-        if (np.diff(values) > 0).all() or (np.diff(values) < 0).all():
-            return values, "Column"
-    if names is not None and width <= 24:
-        ax.set_xticks(range(width), [literal(name) for name in names], rotation=45, ha="right", fontsize="small")
-        return np.arange(width), ""
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return np.arange(width), "Column number"
-
-
 def _mosaic(ax: Axes, rows: np.ndarray, shape: Sequence[int], across: int, cmap: str, norm: Normalize) -> Any:
     """Rows as images in a grid. The channels of a third axis are averaged."""
     if len(shape) < 2 or math.prod(shape) != rows.shape[1]:
@@ -121,22 +101,39 @@ def _mosaic(ax: Axes, rows: np.ndarray, shape: Sequence[int], across: int, cmap:
 
 
 def plot_reconstructions(
-    ax: Axes, design: Design, x: Any, *, targets: Any = None, image_shape: Sequence[int] | None = None, seed: int = 0
+    ax: Axes,
+    design: Design,
+    x: Any,
+    *,
+    targets: Any = None,
+    target: int | None = None,
+    image_shape: Sequence[int] | None = None,
+    axis: Axis | None = None,
+    units: words.Units = None,
+    seed: int = 0,
 ) -> None:
-    """Rows beside their estimates under one draw of noise: as images, as curves, or for targets as a scatter."""
+    """Rows beside their estimates under one draw of noise: as images, as curves, or for targets as a scatter.
+
+    Args:
+        target: the number of the one to draw, in its own units. By default, several are standardised.
+    """
     rows, names = design.schema.rows(x), design.schema.target_columns
-    estimates = design.reconstruct(_noisy(design, x, seed)).reshape(len(rows), -1)
+    estimates = design.reconstruct(design.measure(x, seed=seed)).reshape(len(rows), -1)
     if names is not None:
-        truth, palette = target_rows(targets, len(rows), names)[0:], colours(min(len(names), _MOST_CURVES))
-        several = len(names) > 1
+        truth, titles = target_rows(targets, len(rows), names)[0:], words.targets(design, units)
+        if target is not None:
+            truth, estimates, titles = truth[:, [target]], estimates[:, [target]], [titles[target]]
+        palette = colours(min(len(titles), _MOST_CURVES))
+        several = len(titles) > 1
         centre, scale = (truth.mean(0), truth.std(0).clip(1e-300)) if several else (0, 1)
         truth, estimates = (truth - centre) / scale, (estimates - centre) / scale
         for at, colour in enumerate(palette):
             ax.scatter(truth[:, at], estimates[:, at], s=12, color=colour, alpha=0.6, lw=0, rasterized=True)
         ax.axline((truth.mean(), truth.mean()), slope=1, color=INK, ls=":", lw=1)
-        units = " (standardised)" * several
-        frame(ax, f"True{units}", f"Estimated{units}", grid="both")
-        _key(ax, names[: len(palette)], palette)
+        what = "(standardised)" if several else literal(words.titled(*titles[0]).removeprefix("the "), 40)
+        frame(ax, f"True {what}", f"Estimated {what}", grid="both")
+        if several:
+            _key(ax, [name for name, _ in titles[: len(palette)]], palette)
         return
     # Rows from the plainest to the most varied, so that the few that are shown span the data.
     truth = rows[0:]
@@ -153,43 +150,56 @@ def plot_reconstructions(
         ax.set_yticks(middles, ["True", "Estimate"] * len(pairs))
         ax.tick_params(length=0)
         return
-    places, xlabel = _column_axis(ax, design.schema.columns, rows.width)
+    places, xlabel = column_axis(ax, design.schema.columns, rows.width, columns.axis_of(design, axis=axis))
     for row, colour in zip(shown, colours(n), strict=True):
         ax.plot(places, truth[row], color=colour, lw=1.6)
         ax.plot(places, estimates[row], color=colour, lw=1.3, ls="--")
-    frame(ax, xlabel, "Value")
+    frame(ax, xlabel, literal(words.titled("Value", words.error_unit(design, units)), 40))
     legend(ax, [Line2D([], [], color=INK, ls=line) for line in ("-", "--")], ["True", "Estimate"])
 
 
-def plot_rows(ax: Axes, design: Design, *, image_shape: Sequence[int] | None = None) -> None:
-    """The rows of A: as images given their shape, as marked sites, as curves, or as a map if there are many."""
-    A, linear, chosen = design.A, design.features.name == "linear", sites(design)
-    cmap, norm = ("gray", Normalize()) if A.min() >= 0 or len(np.unique(A)) == 2 else ("RdBu_r", CenteredNorm())
-    if linear and image_shape is not None:
-        rows = (A != 0).any(0, keepdims=True) * 1.0 if chosen else A[:MOST_IMAGES]
-        image = _mosaic(ax, rows, image_shape, min(math.ceil((2 * len(rows)) ** 0.5), len(rows)), cmap, norm)
-        if len(np.unique(rows)) > 2:
-            ax.figure.colorbar(image, ax=ax, shrink=0.7)
+def plot_rows(ax: Axes, design: Design, *, image_shape: Sequence[int] | None = None, axis: Axis | None = None) -> None:
+    """The rows of A: as marked sites, as images given their shape, as curves, or as a map if there are many."""
+    A, linear = design.A, design.features.name == "linear"
+    hardware = Hardware(design, columns.axis_of(design, axis=axis), image_shape)
+    if hardware.sites:
+        plot_sites(ax, design, image_shape=image_shape, axis=axis)
         return
-    if not linear or (len(A) > _MOST_CURVES and not chosen):
-        extent = (0.5, A.shape[1] + 0.5, len(A) + 0.5, 0.5)
-        ax.figure.colorbar(ax.imshow(A, cmap=cmap, norm=norm, aspect="auto", extent=extent, interpolation="nearest"))
-        ax.set(xlabel="Column" if linear else "Term of ψ", ylabel="Measurement")
-        for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    cmap, norm = ("gray", Normalize()) if A.min() >= 0 or len(np.unique(A)) == 2 else ("RdBu_r", CenteredNorm())
+    noun, passes = hardware.noun, A.min() >= 0 and A.max() <= 1 + 1e-9
+    quantity = "Response" if noun == "part" else "Transmittance" if noun != "measurement" and passes else "Weight"
+    if linear and image_shape is not None:
+        rows = A[:MOST_IMAGES]
+        image = _mosaic(ax, rows, image_shape, min(math.ceil((2 * len(rows)) ** 0.5), len(rows)), cmap, norm)
+        if len(values := np.unique(rows)) > 2:
+            ax.figure.colorbar(image, ax=ax, shrink=0.7, label=quantity)
+        else:
+            ax.set_xlabel(f"Black is {values[0]:g} and white is {values[-1]:g}")
+    elif not linear:
+        _heat_map(ax, np.arange(A.shape[1]) + 1, A, cmap, norm, quantity)
+        ax.set(xlabel=f"{words.capital(design.features.name)} feature", ylabel="Measurement")
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         if isinstance(design.features, Learned) and design.classes is not None and A.shape[1] <= _MOST_NAMED_CLASSES:
             _class_ticks(ax, design.classes, first=1)
             ax.set_xlabel("Probability of the class")
-        return
-    places, xlabel = _column_axis(ax, design.schema.columns, A.shape[1])
-    if chosen:
-        ax.plot(places, 0 * places, "|", color=MUTED)
-        ax.vlines(places[A.nonzero()[1]], 0, np.arange(len(A)) + 1, color=OURS, lw=1)
-        ax.plot(places[A.nonzero()[1]], np.arange(len(A)) + 1, "o", color=OURS)
-        ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-        frame(ax, xlabel, "Measurement")
-        return
-    for row, colour in enumerate(colours(len(A))):
-        ax.plot(places, A[row], color=colour, lw=1.7, label=f"y{row + 1}")
-    frame(ax, xlabel, "Weight")
-    legend(ax)
+    else:
+        places, xlabel = column_axis(ax, design.schema.columns, A.shape[1], hardware.axis)
+        order = np.argsort(places)
+        if len(A) > _MOST_CURVES:
+            _heat_map(ax, places[order], A[:, order], cmap, norm, quantity)
+            ax.set(xlabel=xlabel, ylabel=words.capital(noun))
+            return
+        # Each is thinner than the last, so that curves which run together along 0 or 1 all stay visible.
+        styles = zip(A[:, order], colours(len(A)), np.linspace(2.6, 1.2, len(A)), strict=True)
+        lines = [ax.plot(places[order], row, color=colour, lw=width)[0] for row, colour, width in styles]
+        frame(ax, xlabel, quantity)
+        legend(ax, lines, labels_for(hardware.names or [f"{words.capital(noun)} {at + 1}" for at in range(len(A))]))
+
+
+def _heat_map(ax: Axes, places: np.ndarray, A: np.ndarray, cmap: str, norm: Normalize, quantity: str) -> None:
+    gaps = np.diff(places) / 2 if len(places) > 1 else np.array([0.5])
+    edges = np.append(places[0] - gaps[0], places + np.append(gaps, gaps[-1])[: len(places)])
+    mesh = ax.pcolormesh(edges, np.arange(len(A) + 1) + 0.5, A, cmap=cmap, norm=norm, rasterized=True)
+    ax.figure.colorbar(mesh, ax=ax, label=quantity)
+    ax.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.invert_yaxis()

@@ -1,24 +1,27 @@
-"""What each kind of report says and shows."""
+"""What the report on one design says and shows."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
-from jaxmi import Design, Evaluation, GradientCheck, Precoder
+from jaxmi import Design, Evaluation, GradientCheck
+from jaxmi.design.schema import target_rows
 from jaxmi.io import Table
-from jaxmi.io.table import listing
-from jaxmi.report import curves, pictures, summary
-from jaxmi.report.assessment import ROBUSTNESS_ROWS, Assessment, some_rows
+from jaxmi.report import columns, curves, parts, pictures, places, summary, words
+from jaxmi.report.assessment import ROBUSTNESS_ROWS, Assessment, plotted_rows
 from jaxmi.report.page import Grid, Panel, Report, Tile
-from jaxmi.report.summary import BITS_PER_NAT, METRICS, PRECODER_CURVES, figures
+from jaxmi.report.parts import Hardware
+from jaxmi.report.summary import BITS_PER_NAT, figures, metric_title
+from jaxmi.report.verdict import change, verdict
+from jaxmi.report.words import Units
 
-_PLOTTED_ROWS = 2000
-_GOALS = {"label": "information about the class", "signal": "information about the signal", "mse": "least error"}
-_FIGURES = {
-    "accuracy": "Each figure is on held-out rows, ± one standard error. Information is the class entropy less the "
-    "log loss: a lower bound on I(C;Y).",
-    "rmse": "Each figure is on held-out rows, ± one standard error. RMSE is over all columns, in the data's units.",
+_MOST_TARGETS = 4
+_MOST_LISTED_TARGETS = 40
+FIGURES = {
+    "accuracy": "Each figure is on held-out rows, ± one standard error. Information is a lower bound on what the "
+    "readings tell about the class.",
+    "rmse": "Each figure is on held-out rows, ± one standard error. RMSE is the root mean square error over all that "
+    "is estimated.",
 }
 _CONVENTIONS = {
     "model": "Y = A ψ(X) + W, where W is Gaussian with mean zero. noise_cov is its covariance, not its deviation.",
@@ -30,28 +33,10 @@ _AT_SNR = (
 _PHYSICAL = (
     "The noise is in the data's units and nothing is centred. The SNR shown is E‖A ψ‖² / tr noise_cov, mean included."
 )
-_PRECODING = {
-    "model": "Y = H A s + W, with symbols of unit energy, ‖A‖² = 1, and circular complex noise of variance noise_cov.",
-    "snr": "Total transmit power over the noise at one receiver: 1 / noise_cov. The gain of H comes on top.",
-    "units": "Information is in bits per channel use. ± is one Monte Carlo standard error.",
-}
+_WITH_EFFECTS = "The SNR shown is E‖A ψ‖² over the mean square of all that the noise and the effects change in it."
 
 
-def _rounded(figure: dict[str, float]) -> tuple[str, str]:
-    """A value and its standard error, to the precision that they deserve. No error is rounded to zero."""
-    value, error = figure["value"], figure["stderr"]
-    size = abs(value) or error or 1
-    if not 1e-4 <= size < 1e6:
-        return f"{value:.3e}", f"{error:.0e}"
-    places = max(3 if 0.1 <= size < 10 else 2 - math.floor(math.log10(size)), 0)
-    return f"{value:.{places}f}", f"{max(error, 10.0**-places * (error > 0)):.{places}f}"
-
-
-def _cell(figure: dict[str, float]) -> str:
-    return " ± ".join(_rounded(figure))
-
-
-def _shown(assessment: Assessment, evaluation: Evaluation | None = None) -> dict[str, dict[str, float]]:
+def shown_figures(assessment: Assessment, evaluation: Evaluation | None = None) -> dict[str, dict[str, float]]:
     """The figures worth a reader's time, with the one to judge by first."""
     found = figures(evaluation or assessment.evaluation)
     if assessment.classifies and assessment.design.schema.target_columns is None:
@@ -59,30 +44,19 @@ def _shown(assessment: Assessment, evaluation: Evaluation | None = None) -> dict
     return {assessment.metric: found[assessment.metric]} | found
 
 
-def _count(n: int, thing: str) -> str:
-    return f"{n:,} {thing}" + "s" * (n != 1)
-
-
-def _recipe(design: Design) -> str:
-    facts = summary.describe(design)
-    made = "A given matrix" if facts["status"] == "given" else f"Designed for {_GOALS[facts['objective']]}"
-    under = "" if facts["constraint"] is None else f", under {facts['constraint']}"
-    return f"{made}, on {facts['features']} features of {_count(design.schema.n_columns, 'column')}{under}."
-
-
-def _conventions(design: Design) -> dict[str, dict[str, Any]]:
-    return {"conventions": _CONVENTIONS | {"snr": _PHYSICAL if design.snr_db is None else _AT_SNR}}
+def conventions(design: Design) -> dict[str, dict[str, Any]]:
+    snr = _AT_SNR if design.snr_db is not None else _WITH_EFFECTS if design.effects else _PHYSICAL
+    return {"conventions": _CONVENTIONS | {"snr": snr}}
 
 
 def _limit_remarks(assessment: Assessment) -> Iterator[str]:
-    if (limits := assessment.limits) is None or limits.capacity is None:
-        return
-    fano = "" if limits.fano_accuracy is None else f", and the Fano ceiling on accuracy is {limits.fano_accuracy:.3f}"
-    yield f"Bounds: the channel's capacity is {limits.capacity * BITS_PER_NAT:.3f} bits{fano}."
-    if (known := limits.known_class_accuracy) is not None:
+    limits = summary.telling_limits(assessment)
+    if "capacity" in limits:
+        yield f"Bound: readings of this energy and noise carry at most {limits['capacity'] * BITS_PER_NAT:.3f} bits."
+    if "fano_accuracy" in limits:
+        yield f"Bound: no such readings give an accuracy above {limits['fano_accuracy']:.3f}, the Fano ceiling."
+    if (known := limits.get("known_class_accuracy")) is not None:
         yield f"Reference, not a bound: an encoder that is told the true class reaches accuracy {known:.3f}."
-    if (error := limits.pca_rmse) is not None:
-        yield f"Reference, not a bound: linear PCA with optimal power has RMSE {error:.3g} on the training rows."
 
 
 def _gradient_remark(check: GradientCheck) -> str:
@@ -93,41 +67,130 @@ def _gradient_remark(check: GradientCheck) -> str:
     )
 
 
-def _design_panels(assessment: Assessment, test: Table) -> Iterator[Panel]:
-    design, evaluation, few = assessment.design, assessment.evaluation, some_rows(test, _PLOTTED_ROWS)
+def _tiles(assessment: Assessment, units: Units) -> Iterator[Tile]:
+    design, errors = assessment.design, assessment.evaluation.column_rmse
+    targets = words.targets(design, units)
+    for key, one in shown_figures(assessment).items():
+        if key == "rmse" and errors is not None and 1 < len(targets) <= _MOST_TARGETS:
+            for (name, unit), error in zip(targets, errors, strict=True):
+                yield Tile(words.titled(f"RMSE of {name}", unit), words.amount(error), "held out")
+        elif key != "log_loss_bits":
+            yield Tile(metric_title(key, design, units), words.rounded(one)[0], f"± {words.rounded(one)[1]}, held out")
+    if (name := assessment.best_alternative) is not None:
+        figure = figures(assessment.baselines[name].evaluation)[assessment.metric]
+        yield Tile("Best alternative", words.rounded(figure)[0], f"{summary.METRICS[assessment.metric]} of {name}")
+    if (photons := assessment.readings.photons) is not None:
+        yield Tile("Photons", words.number(photons.sum()), "in all the readings of a row")
+    if not design.effects:
+        rows = words.count(assessment.evaluation.n_rows, "held-out row")
+        yield Tile("SNR (dB)", f"{round(assessment.evaluation.snr_db, 1) + 0:.1f}", f"on {rows}")
+
+
+def _figure_grid(assessment: Assessment, units: Units) -> Grid:
+    design = assessment.design
+    has_snr = design.snr_db is None and not design.effects
+    rows = [
+        [who, *map(words.cell, shown_figures(assessment, one).values()), *[f"{one.snr_db:.1f}"] * has_snr]
+        for who, one in assessment.contenders.items()
+    ]
+    caption = FIGURES[assessment.metric]
+    if assessment.baselines:
+        equal = "detector" if design.snr_db is None else "energy and noise"
+        caption += f" The alternatives have the same {equal}, and decoders as strong as the design's. "
+        caption += words.glossary(assessment.baselines)
+    if not all(one.buildable for one in assessment.baselines.values()):
+        caption += " One that is not buildable breaks the constraint, and is there for scale."
+    titles = [metric_title(key, design, units) for key in shown_figures(assessment)]
+    return Grid("Held-out figures", ["Design", *titles, *["SNR (dB)"] * has_snr], rows, caption)
+
+
+def _target_grid(assessment: Assessment, few: Table, units: Units) -> Iterator[Grid]:
+    names, errors = assessment.design.schema.target_columns, assessment.evaluation.column_rmse
+    if names is None or errors is None:
+        return
+    spreads = target_rows(few.targets, len(few.x), names)[0:].std(0)
+    rows = [
+        [name, words.amount(error, unit), words.amount(spread, unit)]
+        for (name, unit), error, spread in zip(words.targets(assessment.design, units), errors, spreads, strict=True)
+    ]
+    caption = "The spread is the standard deviation of the true values: the RMSE of a guess that ignores the readings."
+    caption += f" These are the first {_MOST_LISTED_TARGETS} targets." * (len(rows) > _MOST_LISTED_TARGETS)
+    yield Grid("Each target", ["Target", "RMSE", "Spread"], rows[:_MOST_LISTED_TARGETS], caption)
+
+
+def _cost_grid(assessment: Assessment, units: Units) -> Iterator[Grid]:
+    if (costs := assessment.costs) is None:
+        return
+    metric, whole = assessment.metric, assessment.error(costs.whole).value
+    rows = [["With every effect", words.cell(figures(costs.whole)[metric]), ""]] + [
+        [f"Without {name}", words.cell(figures(one)[metric]), change(assessment.error(one).value, whole)]
+        for name, one in sorted(costs.without.items(), key=lambda item: assessment.error(item[1]).value)
+    ]
+    caption = "Each effect alone is removed, and the parts stay as designed. " + (
+        "Every row has a quick decoder that is fitted for its device, so the first may differ from the headline, "
+        "and a change of a few per cent may be chance."
+        if costs.refitted
+        else "Without the training rows the decoder is not refitted, so an effect may cost more than this shows."
+    )
+    header = ["Device", metric_title(metric, assessment.design, units), "The error is"]
+    yield Grid("What each effect costs", header, rows, caption)
+
+
+def _hardware_panel(assessment: Assessment, hardware: Hardware, few: Table) -> Panel:
+    design, noun, shape = hardware.design, hardware.noun, hardware.image_shape
+    title = f"The {noun}" + "s" * (len(hardware.names or design.A) > 1)
+    if hardware.sites:
+        behind = "Over the mean of each " + ("class." if few.labels is not None else "third of the held-out rows.")
+        is_map = (where := columns.map_of(design)) is not None and where.shape[1] > 1
+        behind = "On the mean image." if shape else "On the map of all the sites." if is_map else behind
+        draw = partial(places.plot_sites, design=design, table=few, sites=assessment.sites, axis=hardware.axis)
+        return Panel(title, f"{behind} The numbers are those of the table.", draw)
+    caption = {
+        "filter": "How much each lets through.",
+        "part": "Their curves, from the catalogue.",
+        "mask": "What each lets through" + ", in order from the top left." if shape else "What each lets through.",
+    }.get(noun, "The weight that each gives to each column.")
+    if design.features.name != "linear":
+        caption = f"The weight that each gives to each {design.features.name} feature."
+    elif shape and len(design.A) > pictures.MOST_IMAGES:
+        caption += f" These are the first {pictures.MOST_IMAGES}."
+    return Panel(title, caption, partial(pictures.plot_rows, design=design, image_shape=shape, axis=hardware.axis))
+
+
+def _result_panels(assessment: Assessment, hardware: Hardware, few: Table, units: Units) -> Iterator[Panel]:
+    design = assessment.design
     if assessment.baselines:
         better = "Higher" if assessment.classifies else "Lower"
-        draw = partial(curves.plot_comparison, assessment=assessment)
+        draw = partial(curves.plot_comparison, assessment=assessment, units=units)
         yield Panel("Beside the usual designs", f"{better} is better. Whiskers are one standard error.", draw)
     if few.labels is not None:
         plane = " Shown in the plane that best separates the class means." * (len(design.A) > 2)
         draw = partial(pictures.plot_measurements, design=design, x=few.x, labels=few.labels)
         yield Panel("Measurements by class", f"Held-out rows under noise.{plane}", draw)
-        draw = partial(pictures.plot_confusion, design=design, evaluation=evaluation)
+        draw = partial(pictures.plot_confusion, design=design, evaluation=assessment.evaluation)
         yield Panel("Confusion", "Percent of each true class, over all noise draws.", draw)
-    if "rmse" in _shown(assessment):
-        draw = partial(
-            pictures.plot_reconstructions, design=design, x=few.x, targets=few.targets, image_shape=test.image_shape
-        )
-        yield Panel("Reconstructions", "Held-out rows, from one draw of noisy measurements.", draw)
-    caption = "The weight that each measurement gives to each " + (
-        "column." if design.features.name == "linear" else f"{design.features.name} feature."
-    )
-    if summary.sites(design):
-        caption = "The columns that are read."
-    elif test.image_shape and len(design.A) > pictures.MOST_IMAGES:
-        caption += f" Images show the first {pictures.MOST_IMAGES} rows."
-    yield Panel("The rows of A", caption, partial(pictures.plot_rows, design=design, image_shape=test.image_shape))
-    if len(design.record.history):
-        yield Panel("Training", str(design.record.status), partial(curves.plot_training, design=design))
-    part = f" On {ROBUSTNESS_ROWS:,} of the held-out rows." * (len(test.x) > ROBUSTNESS_ROWS)
-    if assessment.by_snr_offset:
-        draw = partial(curves.plot_robustness, assessment=assessment, against="snr")
-        yield Panel("If the noise is not as designed", f"The decoder is not told of the difference.{part}", draw)
-    if assessment.by_tolerance:
-        draw = partial(curves.plot_robustness, assessment=assessment, against="tolerance")
-        caption = "Averaged over devices with independent Gaussian errors, which the decoder does not know."
-        yield Panel("If A is not built exactly", caption + part, draw)
+    if "rmse" in shown_figures(assessment):
+        draw = partial(pictures.plot_reconstructions, design=design, x=few.x, targets=few.targets, units=units)
+        caption, targets = "Held-out rows, from one draw of noisy readings.", words.targets(design)
+        for at, (name, _) in enumerate(targets[:_MOST_TARGETS]):
+            yield Panel(f"Estimates of {name}", caption, partial(draw, target=at))
+        if not targets:
+            yield Panel("Reconstructions", caption, partial(draw, image_shape=few.image_shape, axis=hardware.axis))
+
+
+def _robustness_panels(assessment: Assessment, noun: str, units: Units) -> Iterator[Panel]:
+    part = f" On {ROBUSTNESS_ROWS:,} of the held-out rows." * (assessment.evaluation.n_rows > ROBUSTNESS_ROWS)
+    own = "has a random error of its own, with this standard deviation, which the decoder does not know."
+    texts: dict[Any, tuple[str, str]] = {
+        "gain": ("If the gains are off", f"Each {noun}'s gain {own}"),
+        "shift": (f"If the {noun}s are shifted", f"Each {noun}'s position {own}"),
+        "tolerance": ("If single values are off", f"Each value of each {noun} {own}"),
+        "snr": ("If the noise is not as designed", "Only the Gaussian noise changes, and the decoder is not told."),
+    }
+    for against, (title, caption) in texts.items():
+        if curves.robustness(assessment, against) and (against != "snr" or assessment.design.noise_cov.any()):
+            draw = partial(curves.plot_robustness, assessment=assessment, against=against, units=units)
+            yield Panel(title, caption + part, draw)
 
 
 def design_report(
@@ -135,7 +198,7 @@ def design_report(
     test: Table,
     *,
     name: str = "",
-    units: str | Mapping[str, str] | None = None,
+    units: Units = None,
     gradient_check: GradientCheck | None = None,
 ) -> Report:
     """The report on one design, given the rows that it was assessed on.
@@ -146,108 +209,37 @@ def design_report(
         units: of what is estimated: one for x or all targets, or one for each target's name. By default, what a
             target's name gives in brackets, as "fat (%)" does.
     """
-    design, shown = assessment.design, _shown(assessment)
-    physical, results = design.snr_db is None, summary.assessment_summary(assessment)
-    rows = [
-        [who, *map(_cell, _shown(assessment, one).values()), *[f"{one.snr_db:.1f}"] * physical]
-        for who, one in assessment.contenders.items()
-    ]
-    caption = _FIGURES[assessment.metric]
-    if assessment.baselines:
-        equal = "noise" if physical else "energy and noise"
-        caption += f" The baselines have the same {equal}, and decoders as strong as the design's."
-    grid = Grid(
-        "Held-out figures", ["Design", *map(METRICS.__getitem__, shown), *["SNR (dB)"] * physical], rows, caption
-    )
-    remarks = [*_limit_remarks(assessment), f"Stopping: {design.record.status}", *design.record.notes]
-    if sites := summary.sites(design):
-        remarks.insert(0, f"Columns read: {', '.join(sites)}.")
-    if (
-        len(targets := design.schema.target_columns or ()) > 1
-        and (errors := assessment.evaluation.column_rmse) is not None
-    ):
-        each = (f"{target} {error:.3g}" for target, error in zip(targets, errors, strict=True))
-        remarks.insert(0, f"RMSE of each target: {listing(each, most=20)}.")
+    design, few = assessment.design, plotted_rows(assessment.design, test)
+    hardware = Hardware(design, columns.axis_of(design, test), test.image_shape)
+    sentences = verdict(assessment, hardware, units)
+    results = summary.assessment_summary(assessment) | {"verdict": sentences}
+    remarks = [words.method(design), *dict.fromkeys((*assessment.notes, *test.notes)), *_limit_remarks(assessment)]
     if gradient_check is not None:
         results["gradient_check"] = summary.gradient_summary(gradient_check)
         remarks.append(_gradient_remark(gradient_check))
-    tiles = [Tile(METRICS[key], _rounded(one)[0], f"± {_rounded(one)[1]}, held out") for key, one in shown.items()]
-    measured = round(assessment.evaluation.snr_db, 1) + 0
-    tiles.append(Tile("SNR (dB)", f"{measured:.1f}", f"on {_count(len(test.x), 'held-out row')}"))
-    title = _count(len(design.A), "measurement") + f" of {name}" * bool(name)
-    title += "" if physical else f" at {design.snr_db:g} dB"
-    panels = list(_design_panels(assessment, test))
-    return Report(title, _recipe(design), results, tiles, [grid], panels, remarks, _conventions(design))
-
-
-def _sweep_panels(assessments: Sequence[Assessment]) -> Iterator[Panel]:
-    sweeps: dict[tuple[Literal["snr", "m"], str], list[Assessment]] = {}
-    for one in assessments:
-        sweeps.setdefault(("snr", f"SNR, with {_count(len(one.design.A), 'measurement')}"), []).append(one)
-    for one in assessments:
-        ratio = one.design.snr_db
-        sweeps.setdefault(("m", "measurements" + ("" if ratio is None else f", at {ratio:g} dB")), []).append(one)
-    for (against, title), curve in sweeps.items():
-        if len(curve) > 1:
-            draw = partial(curves.plot_sweep, assessments=curve, against=against)
-            yield Panel(f"{METRICS[curve[0].metric]} against {title}", "Whiskers are one standard error.", draw)
-
-
-def sweep_report(
-    assessments: Sequence[Assessment],
-    test: Table | None = None,
-    *,
-    name: str = "",
-    units: str | Mapping[str, str] | None = None,
-) -> Report:
-    """The report on the designs of one sweep. The other arguments are those of `design_report`."""
-    first, metric = assessments[0], assessments[0].metric
-    own = [key for key in _shown(first) if key in (metric, "information_bits")]
-    rivals = list(dict.fromkeys(who for one in assessments for who in list(one.contenders)[1:]))
-    limit, title = ("fano_accuracy", "Fano ceiling") if first.classifies else ("pca_rmse", "Linear PCA (reference)")
-    has_limit = getattr(first.limits, limit, None) is not None
-
-    def row(one: Assessment) -> list[str]:
-        design, others = one.design, one.contenders
-        return [
-            str(len(design.A)),
-            f"{one.evaluation.snr_db:.1f}" if design.snr_db is None else f"{design.snr_db:g}",
-            *(_cell(figures(one.evaluation)[key]) for key in own),
-            *(_cell(figures(others[who])[metric]) if who in others else "" for who in rivals),
-            *([_rounded({"value": getattr(one.limits, limit), "stderr": 0})[0]] if has_limit else []),
-        ]
-
-    header = ["m", "SNR (dB)", *(METRICS[key] for key in own), *rivals, *[title] * has_limit]
-    caption = f"{_FIGURES[metric]} The baselines' columns give their {'accuracy' if first.classifies else 'RMSE'}."
-    return Report(
-        _count(len(assessments), "design") + f" for {name}" * bool(name),
-        _recipe(first.design),
-        {"designs": [summary.assessment_summary(one) for one in assessments]},
-        [],
-        [Grid("Held-out figures", header, [row(one) for one in assessments], caption)],
-        list(_sweep_panels(assessments)),
-        [f"Stopping: {reason}" for reason in dict.fromkeys(str(one.design.record.status) for one in assessments)],
-        _conventions(first.design),
-    )
-
-
-def precoder_report(precoders: Sequence[Precoder], *, name: str = "") -> Report:
-    """The report on the precoders of one channel. `name` says what they carry, and over what."""
-    points = [summary.precoder_summary(one) for one in precoders]
-    rows = [
-        [f"{one['snr_db']:g}", *(_cell(one[f"{key}_bits"]) for key in PRECODER_CURVES), f"{one['capacity_bits']:.3f}"]
-        for one in points
+    grids = [
+        *parts.grids(assessment, hardware),
+        _figure_grid(assessment, units),
+        *_target_grid(assessment, few, units),
+        *_cost_grid(assessment, units),
     ]
-    caption = "Water-filling sends this alphabet over the channel's modes, with the powers that suit Gaussian inputs."
-    antennas, streams = precoders[0].A.shape
-    draw = partial(curves.plot_precoders, precoders=precoders)
+    panels = [
+        _hardware_panel(assessment, hardware, few),
+        *_result_panels(assessment, hardware, few, units),
+        *_robustness_panels(assessment, hardware.noun, units),
+    ]
+    if len(design.record.history):
+        caption = "The search's own estimate of its objective, and a running mean. It is not a held-out figure."
+        panels.append(Panel("Training", caption, partial(curves.plot_training, design=design)))
     return Report(
-        "Precoders" + f" for {name}" * bool(name),
-        f"{_count(streams, 'stream')} from {_count(antennas, 'antenna')}, in bits per channel use.",
-        {"precoders": points},
-        [],
-        [Grid("Bits per channel use", ["SNR (dB)", *PRECODER_CURVES.values(), "Gaussian capacity"], rows, caption)],
-        [Panel("Information against SNR", "Each SNR has a precoder of its own.", draw)],
-        [f"Stopping: {reason}" for reason in dict.fromkeys(one["stopping_reason"] for one in points)],
-        {"conventions": dict(_PRECODING)},
+        hardware.size + f" for {name}" * bool(name) + ("" if design.snr_db is None else f" at {design.snr_db:g} dB"),
+        f"{words.recipe(design)} {words.detector(design, hardware.axis)}",
+        results,
+        list(_tiles(assessment, units)),
+        grids,
+        panels,
+        remarks,
+        conventions(design),
+        verdict=sentences,
+        n_leading_panels=2,
     )

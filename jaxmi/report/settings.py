@@ -1,8 +1,31 @@
-"""The settings that tell the designs of a sweep apart."""
+"""The settings that tell the designs of a sweep apart, and its curves along each."""
 
 import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from jaxmi import Design, Light, Quantiser, Select
+from jaxmi.report import words
+from jaxmi.report.assessment import Assessment
+
+WORTHWHILE = 0.05
+"""The share of the error that more measurements or bits must save."""
+
+
+class Setting(NamedTuple):
+    name: str
+    title: str
+    phrase: str
+    is_scale: bool = False
+
+
+SETTINGS = {
+    "measurements": Setting("measurements", "Measurements", ""),
+    "snr_db": Setting("SNR", "SNR (dB)", "{:g} dB"),
+    "light": Setting("light", "Light (factor)", "{:g} × the light", is_scale=True),
+    "noise_variance": Setting("noise", "Noise variance", "noise variance {:g}", is_scale=True),
+    "bits": Setting("bits", "Bits", ""),
+}
 
 
 def swept_settings(design: Design) -> dict[str, float | None]:
@@ -20,3 +43,31 @@ def swept_settings(design: Design) -> dict[str, float | None]:
         "noise_variance": variance if design.snr_db is None else None,
         "bits": min((one.bits for one in design.effects if isinstance(one, Quantiser)), default=None),
     }
+
+
+def phrase(key: str, value: Any, noun: str = "measurement") -> str:
+    """Such as "4 filters" or "10 dB"."""
+    if value is None:
+        return "no converter" if key == "bits" else f"the plain {SETTINGS[key].name}"
+    return SETTINGS[key].phrase.format(value) or words.count(value, "bit" if key == "bits" else noun)
+
+
+def varied(assessments: Sequence[Assessment]) -> list[str]:
+    settings = [swept_settings(one.design) for one in assessments]
+    return [key for key in SETTINGS if len({one[key] for one in settings}) > 1]
+
+
+def curves_along(assessments: Sequence[Assessment], key: str) -> dict[tuple, list[Assessment]]:
+    """The designs that differ in this setting alone, in its order, by the names and values of the others that vary."""
+    others, found = [one for one in varied(assessments) if one != key], dict[tuple, dict[float, Assessment]]()
+    for one in assessments:
+        settings = swept_settings(one.design)
+        if (value := settings[key]) is not None:
+            found.setdefault(tuple((name, settings[name]) for name in others), {}).setdefault(value, one)
+    return {held: [curve[at] for at in sorted(curve)] for held, curve in found.items() if len(curve) > 1}
+
+
+def enough(curve: Sequence[Assessment]) -> Assessment:
+    """The first whose error is within `WORTHWHILE` of the least, or within its standard error."""
+    least, stderr = min(one.error() for one in curve)
+    return next(one for one in curve if one.error().value <= least + max(WORTHWHILE * least, stderr))

@@ -4,10 +4,16 @@ import dataclasses
 import math
 from typing import Any
 
-from jaxmi import Design, Estimate, Evaluation, GradientCheck, Precoder
+import numpy as np
+from scipy.special import entr
+
+from jaxmi import Design, Estimate, Evaluation, GradientCheck, Precoder, Select
+from jaxmi.report import columns, parts, words
 from jaxmi.report.assessment import Assessment
+from jaxmi.report.settings import swept_settings
 
 BITS_PER_NAT = 1 / math.log(2)
+_CERTAIN = 0.995
 METRICS = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
@@ -32,13 +38,43 @@ def figures(evaluation: Evaluation) -> dict[str, dict[str, float]]:
     }
 
 
+def metric_title(metric: str, design: Design, units: words.Units = None) -> str:
+    return words.titled(METRICS[metric], words.error_unit(design, units) if metric == "rmse" else None)
+
+
+def telling_limits(assessment: Assessment) -> dict[str, float]:
+    """The fields of `Limits` that say something: no accuracy of 1, and no capacity above all that there is to know."""
+    limits, weights = assessment.limits, assessment.design.schema.class_weights
+    if limits is None or limits.capacity is None:
+        return {}
+    accuracies = {"fano_accuracy": limits.fano_accuracy, "known_class_accuracy": limits.known_class_accuracy}
+    found = {name: one for name, one in accuracies.items() if one is not None and one < _CERTAIN}
+    binds = assessment.design.record.objective == "signal" or (
+        weights is not None and limits.capacity < entr(weights).sum()
+    )
+    return {"capacity": limits.capacity} | found if binds else found
+
+
+def _is_brief(value: Any) -> bool:
+    return isinstance(value, int | float | str) or (isinstance(value, np.ndarray) and value.ndim < 2)
+
+
 def describe(design: Design) -> dict[str, Any]:
-    record = design.record
+    record, has_sensors = design.record, isinstance(design.constraint, Select) and design.constraint.sensors is not None
     return {
         "n_measurements": len(design.A),
         "snr_db": design.snr_db,
         "constraint": None if design.constraint is None else " ".join(repr(design.constraint).split()),
         "noise_cov": design.noise_cov.tolist(),
+        "effects": [
+            {"effect": type(one).__name__}
+            | {name: np.asarray(value).tolist() for name, value in vars(one).items() if _is_brief(value)}
+            for one in design.effects
+        ],
+        "settings": swept_settings(design),
+        "parts": parts.chosen_parts(design),
+        "parameters": {name: one.tolist() for name, one in parts.parameters(design).items()} or None,
+        "sensors": np.asarray(design.parameters).tolist() if has_sensors else None,
         "features": design.features.name,
         "n_terms": design.A.shape[1],
         "objective": record.objective,
@@ -55,14 +91,12 @@ def describe(design: Design) -> dict[str, Any]:
 
 def sites(design: Design) -> list[str] | None:
     """The name or number of the column that each measurement reads, if each reads just one."""
-    if design.features.name != "linear" or ((design.A != 0).sum(1) != 1).any():
-        return None
-    columns = design.schema.columns
-    return [columns[at] if columns else str(at) for at in design.A.nonzero()[1]]
+    read, names = columns.read_columns(design), design.schema.columns
+    return None if read is None else [names[at] if names else str(at) for at in read]
 
 
 def assessment_summary(assessment: Assessment) -> dict[str, Any]:
-    design, evaluation, limits = assessment.design, assessment.evaluation, assessment.limits
+    design, evaluation, limits, costs = assessment.design, assessment.evaluation, assessment.limits, assessment.costs
     held_out = {"rows": evaluation.n_rows, "noise_draws": evaluation.n_draws, "snr_db": evaluation.snr_db}
     arrays = {name: getattr(evaluation, name) for name in ("confusion", "column_rmse")}
     return {
@@ -83,7 +117,21 @@ def assessment_summary(assessment: Assessment) -> dict[str, Any]:
         "robustness": {
             "snr_offset": [{"snr_offset_db": at} | figures(one) for at, one in assessment.by_snr_offset.items()],
             "tolerance": [{"tolerance": at} | figures(one) for at, one in assessment.by_tolerance.items()],
+            "gain_error": [{"gain_error": at} | figures(one) for at, one in assessment.by_gain_error.items()],
+            "shift": [{"shift": at} | figures(one) for at, one in assessment.by_shift.items()],
         },
+        "best_alternative": assessment.best_alternative,
+        "readings": {
+            name: None if one is None else one.tolist() for name, one in assessment.readings._asdict().items()
+        },
+        "effect_costs": costs
+        and {
+            "refitted": costs.refitted,
+            "whole": figures(costs.whole),
+            "without": {name: figures(one) for name, one in costs.without.items()},
+        },
+        "site_stability": [dataclasses.asdict(one) for one in assessment.sites],
+        "notes": list(assessment.notes),
     }
 
 

@@ -79,7 +79,7 @@ def test_rows_are_images_given_their_shape(ax, design):
 
 def test_point_sensors_are_marked_at_their_sites(ax, design):
     report.plot_rows(ax, with_matrix(design, np.eye(6)[[4, 1]]))
-    assert ax.lines[-1].get_xdata().tolist() == [600, 450]
+    assert [line[0, 0] for line in ax.collections[0].get_segments()] == [600, 450]
 
 
 def test_reconstructions_pair_rows_with_their_estimates(ax, design):

@@ -47,9 +47,9 @@ def test_the_page_stands_alone_and_keeps_labels_as_text(run):
     assert "<b>" not in page
     assert "&lt;b&gt;" in page
     assert not re.search(r'(src|href)="(?!data:)|<script', page)
-    assert "Reference, not a bound" in page
+    assert "best buildable alternative" in page
     plots = plotted_text(page)
-    assert {"Training", "The rows of A", "Beside the usual designs", "If A is not built exactly"} <= set(plots)
+    assert {"Training", "The measurements", "Beside the usual designs", "If the gains are off"} <= set(plots)
     assert set(CLASSES) <= set(plots["Confusion"]) & set(plots["Measurements by class"])
 
 
@@ -95,7 +95,7 @@ def test_point_sensors_for_a_target_within_a_budget(here):
     report = jaxmi_command(f"train {data} --measurements 2 {options} {QUICK} --image-shape 2x3 --json --out run").json
     assert report["design"]["sites"][0] == "650"
     assert report["design"]["sites"][1] not in ("400", "450")
-    assert "fat" in plotted_text((here / "run/report.html").read_text(encoding="utf-8"))["Reconstructions"]
+    assert "True fat" in plotted_text((here / "run/report.html").read_text(encoding="utf-8"))["Estimates of fat"]
 
     assert jaxmi_command(f"encode --design run {data} --out y.csv").status == 0
     assert jaxmi_command("decode --design run --data y.csv --id sample --target fat --out fat.tsv").status == 0

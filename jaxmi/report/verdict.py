@@ -1,0 +1,130 @@
+"""The sentences that a report leads with: what to build, how good it is, and what hurts it most."""
+
+import math
+from collections.abc import Iterator
+
+from jaxmi import Status
+from jaxmi.report import parts, words
+from jaxmi.report.assessment import Assessment
+from jaxmi.report.diagnosis import own_tolerance
+from jaxmi.report.parts import Hardware
+from jaxmi.report.words import Units
+
+_SLIGHT = 0.02  # A change in the error that is not worth a reader's time.
+_FRAGILE = 1.25  # A build error that multiplies the error by this much calls for another design.
+_CLIPS = 0.01
+
+
+def change(error: float, reference: float) -> str:
+    """How an error compares with another, such as "20% lower" or "3.1 times as high"."""
+    if math.isclose(error, reference, rel_tol=5e-3):
+        return "the same"
+    if error >= 2 * reference:
+        return f"{words.number(error / reference, digits=2)} times as high" if reference else "higher"
+    return f"{max(abs(error / reference - 1), 0.01):.0%} {'higher' if error > reference else 'lower'}"
+
+
+def _figure(assessment: Assessment, error: float, units: Units) -> str:
+    if assessment.classifies:
+        return f"{error:.1%} of the rows wrong"
+    return "RMSE " + words.amount(error, words.error_unit(assessment.design, units))
+
+
+def _build(hardware: Hardware) -> str:
+    design, noun, names, axis = hardware.design, hardware.noun, hardware.names, hardware.axis
+    if design.record.status is Status.GIVEN:
+        return f"This scores {hardware.size} that {'was' if len(design.A) == 1 else 'were'} given."
+    cost = "" if hardware.costs is None else f", at a cost of {words.number(hardware.costs.sum(), digits=6)}"
+    peaks = parts.parameters(design).get("peak") if getattr(design.constraint, "axis", None) is not None else None
+    if axis and (noun == "band" or peaks is not None):
+        values = sorted(axis.values[hardware.sites] if peaks is None else (float(f"{one:.4g}") for one in peaks))
+        where = f"at {words.series(map(words.place, values), 12)}" + f" {axis.unit}" * bool(axis.unit)
+        where = where if len(values) <= 12 else "listed below"
+        return f"{'Read' if peaks is None else 'Build'} {hardware.size} {where}{cost}."
+    if names and len(names) <= 8 and noun not in ("pixel", "site"):
+        return f"{'Read' if noun == 'input' else 'Use'} {hardware.size}{cost}: {words.series(names)}."
+    verb = "Take" if noun == "measurement" else "Read" if hardware.sites else "Use" if names else "Build"
+    return f"{verb} the {hardware.size} shown below{cost}."
+
+
+def performance(assessment: Assessment, units: Units) -> str:
+    """Such as "91.2% of the held-out rows get the right class"."""
+    design, error = assessment.design, assessment.error().value
+    if assessment.classifies:
+        return f"{1 - error:.1%} of the held-out rows get the right class, and {error:.1%} a wrong one"
+    targets, errors = words.targets(design, units), assessment.evaluation.column_rmse
+    if not targets or errors is None:
+        return f"the held-out rows are recovered with an RMSE of {words.amount(error, words.error_unit(design, units))}"
+    each = (f"{words.amount(one, unit)} for {name}" for (name, unit), one in zip(targets, errors, strict=True))
+    return f"the held-out RMSE is {words.series(each, 5)}"
+
+
+def is_clear(assessment: Assessment, name: str) -> bool:
+    """Whether the design and this baseline differ by more than the standard error of independent figures."""
+    ours, theirs = assessment.error(), assessment.error(assessment.baselines[name].evaluation)
+    return abs(ours.value - theirs.value) > math.hypot(ours.stderr, theirs.stderr)
+
+
+def _comparison(assessment: Assessment, units: Units) -> Iterator[str]:
+    if (name := assessment.best_alternative) is None:
+        return
+    ours, theirs = assessment.error().value, assessment.error(assessment.baselines[name].evaluation).value
+    gap = change(ours, theirs)
+    link = "as" if gap.startswith("the") or gap.endswith("high") else "than"
+    other = f"the best buildable alternative ({name}, {_figure(assessment, theirs, units)})"
+    if gap == "the same" or (ours < theirs and is_clear(assessment, name)):
+        yield f"The error is {gap} {link} with {other}."
+    elif is_clear(assessment, name):
+        yield f"The error is {gap} {link} with {other}, so consider that one."
+    else:
+        yield f"The error is {gap} {link} with {other}, but the held-out rows cannot tell the two apart."
+
+
+def _costliest(assessment: Assessment) -> Iterator[str]:
+    if (costs := assessment.costs) is None:
+        return
+    whole, errors = (
+        assessment.error(costs.whole).value,
+        {k: assessment.error(v).value for k, v in costs.without.items()},
+    )
+    name = min(errors, key=errors.__getitem__)
+    if errors[name] >= (1 - _SLIGHT) * whole:
+        yield f"No effect alone costs more than {_SLIGHT:.0%} of the error."
+    else:
+        yield f"The effect that costs most is {name}: without it, the error would be {change(errors[name], whole)}."
+
+
+def _fragility(assessment: Assessment, units: Units) -> Iterator[str]:
+    """Of each kind's least build error beyond what the design allows for, the one that hurts most."""
+    design, found = assessment.design, []
+    curves = {"gain": assessment.by_gain_error, "shift": assessment.by_shift, "entry": assessment.by_tolerance}
+    for kind, curve in curves.items():
+        own = own_tolerance(design, kind) * (kind != "entry")
+        if (size := min((one for one in curve if one > own), default=None)) is not None:
+            error, nominal = assessment.error(curve[size]).value, assessment.error(curve[own]).value
+            found.append(
+                ((error + 1e-300) / (nominal + 1e-300), words.build_error(kind, size, assessment.axis), error, nominal)
+            )
+    if not found:
+        return
+    ratio, cause, error, nominal = max(found)
+    if ratio < 1 + _SLIGHT or (assessment.classifies and error - nominal < 0.002):
+        yield f"The error hardly changes with {' or with '.join(one[1] for one in found)}."
+    else:
+        result = f"With {cause}, the error would be {change(error, nominal)} ({_figure(assessment, error, units)})."
+        remedy = " If the parts may be that far off, design again with that tolerance among the effects."
+        yield f"Take care. {result}{remedy}" if ratio > _FRAGILE else result
+
+
+def _clipping(assessment: Assessment) -> Iterator[str]:
+    """A coarse converter clips by design."""
+    clipped, bits = assessment.readings.clipped, (getattr(one, "bits", 99) for one in assessment.design.effects)
+    if clipped is not None and clipped.max() > _CLIPS and min(bits) > 4:
+        share = words.percent(clipped.max())
+        yield f"Reading {clipped.argmax() + 1} falls outside the converter's range {share} of the time."
+
+
+def verdict(assessment: Assessment, hardware: Hardware, units: Units) -> list[str]:
+    result = [f"{words.capital(performance(assessment, units))}.", *_comparison(assessment, units)]
+    costs = [*_costliest(assessment), *_clipping(assessment)]
+    return list(filter(None, [_build(hardware), " ".join(result), " ".join(costs), *_fragility(assessment, units)]))

@@ -20,12 +20,13 @@ from jaxmi.design.record import Record
 from jaxmi.design.schema import Schema
 from jaxmi.device import Device
 from jaxmi.effects.base import AbstractEffect, Stage
+from jaxmi.effects.measured import Affine
 from jaxmi.effects.simulation import in_order, normals_from
 from jaxmi.effects.tolerance import Tolerance
 from jaxmi.errors import InputError
 from jaxmi.features.base import AbstractFeatures
 from jaxmi.features.function import Function
-from jaxmi.instrument import faults
+from jaxmi.instrument import export, faults
 from jaxmi.instrument.density import Density
 from jaxmi.instrument.recalibration import FEWEST_KNOWN, MOST_KNOWN, Recalibration, recalibrate
 from jaxmi.instrument.reference import FEWEST_HELD_OUT, Reference
@@ -95,12 +96,13 @@ class Design(eqx.Module):
         clean = Rows(measurements, "measurements", width=len(self.A))[0:]
         return self._built().disturb(clean, normals_from(np.random.default_rng(seed)))
 
-    def _corrected(self, y: np.ndarray) -> np.ndarray:
-        return y if self.recalibration is None else self.recalibration.correction(y)
+    @property
+    def _correction(self) -> Affine | None:
+        return None if self.recalibration is None else self.recalibration.correction
 
     def _decode(self, y: Any, decode: Callable[[np.ndarray], np.ndarray], width: int, working: int = 1) -> np.ndarray:
-        rows = Rows(y, "y", width=len(self.A))
-        result = rows.map(lambda batch: decode(self._corrected(batch)), width, max(working, _DECODING_WIDTH))
+        rows, correct = Rows(y, "y", width=len(self.A)), self._correction or np.asarray
+        result = rows.map(lambda batch: decode(correct(batch)), width, max(working, _DECODING_WIDTH))
         if not np.isfinite(result).all():
             row = np.isfinite(result).all(1).argmin()
             raise ValueError(f"Row {row} of y is too far from anything that this design measures. Check its units.")
@@ -190,9 +192,8 @@ class Design(eqx.Module):
             return ""
         rows = Rows(y, "y", width=m).select(flagged)
         names = [str(one) for one in (range(1, m + 1) if names is None else names)]
-        correction = None if self.recalibration is None else self.recalibration.correction
         with np.errstate(all="ignore"):
-            return faults.likely_cause(*self._plausibility(), rows, names, correction)
+            return faults.likely_cause(*self._plausibility(), rows, names, self._correction)
 
     def recalibrate(self, x: Any, y: Any) -> "Design":
         """The design for one built device, from known samples x and their real readings y. Two dozen are enough.
@@ -254,6 +255,21 @@ class Design(eqx.Module):
         columns = self.schema.columns or [f"x{i + 1}" for i in range(self.schema.n_columns)]
         recipe = self.features.recipe(columns)
         return {"A": self.A * recipe.factors, "offset": 0 - self.A @ self.device.centre} | recipe.arrays, recipe.terms
+
+    def export_decoder(self) -> dict[str, np.ndarray]:
+        """The plain arrays that decode readings without jaxmi, with any recalibration. `np.savez` takes them.
+
+        `jaxmi.instrument.portable.decode(arrays, y)` gives what `reconstruct` and `predict_proba` do, and
+        `jaxmi.instrument.export.decoder_source()` is the text of its short file.
+        """
+        return export.decoder_arrays(self.decoder, self.classes, self._correction)
+
+    def export_onnx(self) -> bytes:
+        """The decoder as the contents of an .onnx file. It needs the extra `onnx`.
+
+        Its input is "readings", in float32. Its outputs are "estimates" and, with labels, "probabilities".
+        """
+        return export.onnx_model(self.export_decoder(), len(self.A))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one .npz file. It replaces an existing one only once it is whole."""

@@ -14,7 +14,7 @@ run: $(VENV)/.installed
 test: $(VENV)/.installed-test
 	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not slow"
 
-test-slow: $(VENV)/.installed-test
+test-slow: $(VENV)/.installed-test $(VENV)/.installed-onnx
 	$(BIN)/python -m pytest -n 2 --dist worksteal -m slow
 
 # Every reader and writer, the kernels, saved designs and whole commands, on the lowest versions in pyproject.toml.

@@ -151,12 +151,12 @@ class Design(eqx.Module):
                 f"Intervals need at least {FEWEST_HELD_OUT} held-out rows, and this design had too few rows or groups "
                 "to spare them. Fit it on more."
             )
-        density, (k, p) = Density(self.decoder), intervals.deviations.shape
+        density, (k, p) = Density(self.decoder), intervals.scale.deviations.shape
         extra = 0 if self.recalibration is None else self.recalibration.variances * ndtri((1 + level) / 2) ** 2
 
         def ends(batch: np.ndarray) -> np.ndarray:
-            half = np.sqrt(np.square(intervals.half_widths(density.posterior(batch), level)) + extra)
-            both = self.decoder.reconstruct(batch) + np.array([-half, half])
+            below, above = np.sqrt(np.square(intervals.reaches(batch, density.posterior(batch), level)) + extra)
+            both = self.decoder.reconstruct(batch) + np.array([-below, above])
             return np.hstack(both if self.decoder.bounds is None else both.clip(*self.decoder.bounds))
 
         low, high = np.hsplit(self._decode(y, ends, 2 * p, k), 2)

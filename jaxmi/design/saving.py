@@ -49,6 +49,7 @@ TAGS: dict[str, Any] = {
     "instrument.recalibration/1": recalibration.Recalibration,
     "instrument.reference/1": reference.Reference,
     "instrument.regression/1": recalibration.Regression,
+    "instrument.scale/1": intervals.Scale,
     "features.linear/1": linear.Linear,
     "features.polynomial/1": polynomial.Polynomial,
     "features.kernel/1": kernel.Kernel,

@@ -21,6 +21,7 @@ _PAIRS = 16
 _MOST_DIRECTIONS, _MOST_IN_ALL = 6, 256  # Of crosstalk and of errors in entries: for one channel, and for all.
 _SHARED = 3  # Offsets, gains and shifts also have a part that all channels share.
 _ROUNDS, _UPDATES = 4, 15
+_MOST_GROWTH = 1e3  # A kind starts at the variance that would explain the whole misfit. Far more only fits noise.
 _TRUST = 4  # The design's noise level counts as this many readings.
 _MOST_UNEXPLAINED, _MOST_NOISE = 0.25, 9.0  # As shares of the readings' variance, and of the design's noise variance.
 
@@ -52,7 +53,7 @@ def _expected(device: Device, x: np.ndarray) -> tuple[Float[np.ndarray, "n m"], 
     variances += np.median(variances, 0) + 1e-12 * mean.var(0).mean()
     noise = ((y - mean) / np.sqrt(variances / 2)).reshape(-1, y.shape[2])
     correlation = noise.T @ noise / len(noise)
-    # Half of it is trusted at first, and more as there are more draws for each channel.
+    # It is trusted more as there are more draws for each channel.
     correlation *= (
         len(noise) / (len(noise) + len(correlation)) * np.outer(*[reciprocal(correlation.diagonal() ** 0.5)] * 2)
     )
@@ -76,7 +77,9 @@ def _changes(A: np.ndarray, psi: np.ndarray) -> tuple[Float[np.ndarray, "m q d"]
     return np.concatenate(changes, 1), np.repeat(np.arange(len(changes)), [one.shape[1] for one in changes])
 
 
-def _evidence(gram: np.ndarray, projections: np.ndarray, kinds: np.ndarray, variances: np.ndarray) -> tuple:
+def _evidence(
+    gram: np.ndarray, projections: np.ndarray, kinds: np.ndarray, variances: np.ndarray, most: np.ndarray
+) -> tuple:
     """The posterior mean and covariance, and MacKay's updates of each kind's variance."""
     sizes = np.bincount(kinds)
     for _ in range(_UPDATES):
@@ -85,7 +88,7 @@ def _evidence(gram: np.ndarray, projections: np.ndarray, kinds: np.ndarray, vari
         relative = (vectors / (1 + values.clip(0))) @ vectors.T
         mean = roots * (relative @ (roots * projections))
         determined = (sizes - np.bincount(kinds, relative.diagonal())).clip(1e-9)
-        variances = np.bincount(kinds, np.square(mean)) / determined
+        variances = np.minimum(np.bincount(kinds, np.square(mean)) / determined, most)
     return mean, roots[:, None] * relative * roots, variances, determined.sum()
 
 
@@ -108,6 +111,7 @@ def estimate(device: Device, x: np.ndarray, y: np.ndarray) -> BuildErrors:
     kinds = np.append(np.tile(kinds, m), len(sizes) + np.arange(_SHARED))
     variances = np.square(y - z).mean() * reciprocal(np.append(sizes, sizes[:_SHARED]))
 
+    most = _MOST_GROWTH * variances
     theta, brightness, level = np.zeros((m, q)), np.ones((n, 1)), 1.0
     for _ in range(_ROUNDS * (1 + (flicker > 1e-9))):
         # y ≈ offset + brightness × lit, taken to first order in θ and in each row's unknown brightness.
@@ -117,7 +121,8 @@ def estimate(device: Device, x: np.ndarray, y: np.ndarray) -> BuildErrors:
         wanted = y - lit + brightness * (lit - z)
         gram = np.einsum("niq,nij,njr->iqjr", scaled, precisions, scaled, optimize=True).reshape(m * q, -1)
         projections = np.einsum("niq,nij,nj->iq", scaled, precisions, wanted, optimize=True).ravel()
-        mean, covariance, variances, used = _evidence(spread.T @ gram @ spread, projections @ spread, kinds, variances)
+        gram, projections = spread.T @ gram @ spread, projections @ spread
+        mean, covariance, variances, used = _evidence(gram, projections, kinds, variances, most)
         theta = (spread @ mean).reshape(m, q)
         residuals = wanted - (scaled * theta).sum(2)
         weighted = (precisions @ residuals[..., None])[..., 0]

@@ -49,17 +49,21 @@ def _best(density: Density, y: np.ndarray, step: np.ndarray | None, start: float
     return start
 
 
+def _roughly(value: float) -> str:
+    return f"{float(f'{value:.2g}'):g}"
+
+
 def _faults(density: Density, y: np.ndarray, names: Sequence[str]) -> Iterator[_Fault]:
     (n, m), usual = y.shape, density.draw(_DRAWS, np.random.default_rng(0))
     price = 3 / n  # Of a fitted number, in nats.
     if y.any():
         factor = np.exp(_best(density, y, None, np.log(np.abs(y).mean() / np.abs(usual).mean()), 2))
-        sentence = (
-            f"The readings are about {float(f'{factor:.2g}'):g} times what this design expects. Check their units."
-        )
+        sentence = f"The readings are about {_roughly(factor)} times what this design expects. Check their units."
         yield _Fault(sentence, y / factor, m * np.log(factor) + price)
     offset = _best(density, y, np.ones(m), y.mean() - usual.mean(), 3 * usual.std(0).mean())
-    sentence = f"The readings are about {abs(offset):.3g} too {'high' if offset > 0 else 'low'}. Check the dark level."
+    sentence = (
+        f"The readings are about {_roughly(abs(offset))} too {'high' if offset > 0 else 'low'}. Check the dark level."
+    )
     yield _Fault(sentence, y - offset, price)
     for i, j in itertools.combinations(range(m if m <= _MOST_SWAPPED else 0), 2):
         swapped = y.copy()

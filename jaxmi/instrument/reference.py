@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import numpy as np
 
-from jaxmi.batches import Rows, Sample, reciprocal
+from jaxmi.batches import Rows, Sample
 from jaxmi.decoders.base import Training
 from jaxmi.decoders.blend import Blend
 from jaxmi.device import Device
 from jaxmi.effects.simulation import normals_from
 from jaxmi.instrument.density import Density, Posterior
 from jaxmi.instrument.faults import PLAUSIBLE_SHARE, floors, simulated_threshold
-from jaxmi.instrument.intervals import Intervals, fit_deviations, scales
+from jaxmi.instrument.intervals import Intervals, Scale
 from jaxmi.instrument.quantiles import Quantiles
 from jaxmi.instrument.recalibration import Regression, simulated
 
@@ -43,24 +43,24 @@ class _Known(NamedTuple):
         return self.estimates
 
 
-def _decoded(decoder: Blend, y: np.ndarray, targets: np.ndarray) -> tuple[Posterior, np.ndarray]:
-    """The posterior and the absolute errors, for readings given as copies × rows × m."""
+def _decoded(decoder: Blend, y: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, Posterior, np.ndarray]:
+    """Readings given as copies × rows × m, one to a row, with their posterior and their errors."""
     y = y.reshape(-1, y.shape[2])
     posterior = Density(decoder).posterior(y)
     known: Any = _Known(posterior.estimates)
     parts = (dataclasses.replace(decoder.parts[0], decoder=known), *decoder.parts[1:])
     estimates = dataclasses.replace(decoder, parts=parts).reconstruct(y)
-    return posterior, np.abs(estimates.reshape(-1, *targets.shape) - targets).reshape(estimates.shape)
+    return y, posterior, (targets - estimates.reshape(-1, *targets.shape)).reshape(estimates.shape)
 
 
 def _on_own_rows(device: Device, decoder: Blend, sample: Sample, n: int, cases: int, seed: int) -> tuple:
-    """The deviations, the errors over their scales and the median surprise, on some of the first n rows."""
+    """The scale, the errors over it and the median surprise, on some of the first n rows."""
     rows = slice(0, n, -(-n // cases))
     copies = min(cases // len(x := sample.x[rows]), _MOST_COPIES)
     y = device.measure(Rows(x), normals_from(np.random.default_rng([seed, 12])), copies)
-    posterior, errors = _decoded(decoder, y, sample.targets[rows])
-    deviations = fit_deviations(posterior, errors, copies)
-    return deviations, errors * reciprocal(scales(deviations, posterior)), np.median(posterior.surprise)
+    y, posterior, errors = _decoded(decoder, y, sample.targets[rows])
+    scale = Scale.fit(y, posterior, errors, copies, float(decoder.parts[0].estimate_share))
+    return scale, scale.ratios(y, posterior, errors), np.median(posterior.surprise)
 
 
 def fit_reference(device: Device, decoder: Blend, rehearsal: Training, held_out: Blend) -> Reference:
@@ -75,22 +75,22 @@ def fit_reference(device: Device, decoder: Blend, rehearsal: Training, held_out:
     if n - n_train < FEWEST_HELD_OUT:
         return Reference(regression)
     cases = _cases(sample.targets.shape[1])
-    deviations, _, usual = _on_own_rows(device, decoder, sample, n, cases, seed)
+    scale, _, usual = _on_own_rows(device, decoder, sample, n, cases, seed)
     rehearsed, ratios, usual_then = _on_own_rows(rehearsal.device, held_out, sample, n_train, cases, seed)
     n_held = min(len(truth.x), cases)
     y = rehearsal.cases(min(cases // n_held, _MOST_COPIES))[:, :n_held]
-    posterior, errors = _decoded(held_out, y, truth.targets[:n_held])
+    y, posterior, errors = _decoded(held_out, y, truth.targets[:n_held])
 
-    varies = rehearsed.max(0) > 1e-9 * np.abs(truth.targets).max(0)
+    varies = rehearsed.deviations.max(0) > 1e-9 * np.abs(truth.targets).max(0)
     varies |= not varies.any()
-    unseen = Quantiles.of((errors * reciprocal(scales(rehearsed, posterior)))[:, varies], n_held)
+    unseen = Quantiles.of(rehearsed.ratios(y, posterior, errors)[:, varies], n_held)
     seen = Quantiles.of(ratios[:, varies], n_held).values
     # The gap between seen and unseen rows falls as 1 / rows, and the finished decoder has more of them.
     factors = Quantiles(unseen.depths, seen + (unseen.values - seen) * n_train / n)
     threshold = Quantiles.of(posterior.surprise - usual_then, n_held)(PLAUSIBLE_SHARE) + usual + _MARGIN
     if n_held * (1 - PLAUSIBLE_SHARE) < 1:  # So few rows have not shown the tail.
         threshold = max(threshold, simulated_threshold(Density(decoder)))
-    return Reference(regression, Intervals(deviations, factors), float(threshold), floors(readings))
+    return Reference(regression, Intervals(scale, factors), float(threshold), floors(readings))
 
 
 def _cases(width: int) -> int:

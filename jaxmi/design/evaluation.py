@@ -9,6 +9,7 @@ from jaxmi import checks
 from jaxmi.decoders.blend import Blend
 from jaxmi.design.inputs import Inputs
 from jaxmi.device import Device
+from jaxmi.effects.base import Stage
 from jaxmi.effects.simulation import normals_from
 from jaxmi.errors import InputError, literal
 from jaxmi.holdout import mean_and_error
@@ -16,6 +17,7 @@ from jaxmi.kernels.theorems import Estimate
 from jaxmi.labels import encode, spelling
 
 _CASES = 40_000
+_LIT_ROWS = 256  # Draws of the brightness, for its mean.
 _LEAST_PROBABILITY = 1e-6  # Also what a class that the design never saw is given.
 
 
@@ -26,7 +28,7 @@ class Evaluation:
     n_rows: int
     n_draws: int
     snr_db: float
-    """As measured on these rows: E‖encode(x)‖² over the variance of the noise in all the readings."""
+    """As measured on these rows: E‖encode(x)‖² at the mean light level, over the variance of the noise in all the readings."""
     accuracy: Estimate | None = None
     balanced_accuracy: Estimate | None = None
     log_loss: Estimate | None = None
@@ -112,9 +114,11 @@ def evaluate(
         truth.width if truth else 1,
         len(device.centre) * device.needs_rows,
     )
+    is_lit = any(one.stage == Stage.LIGHT for one in device.effects)
+    levels = device.lit(np.tile(device.centre, (_LIT_ROWS, 1)))[1].brightness.mean(0) if is_lit else 1.0
     for part, x in rows.x.batches(max(draws * max(widths), device.width)):
         psi = device.features(x)
-        clean = (psi - device.centre) @ device.A.T
+        clean = (psi - device.centre) @ device.A.T * levels
         y = device.simulate(x, normals, draws) if device.source else device.read(psi, normals, draws)
         energy += np.square(clean).sum() / n
         disturbance += np.square(y.reshape(draws, -1, m) - clean).sum() / (n * draws)

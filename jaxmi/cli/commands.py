@@ -42,7 +42,19 @@ class _Training(o.Detector, o.TrainingOutput, o.Split, o.Folds, o.Constraint, o.
 
 
 @command(app, "jaxmi.cli.designing:train")
-class Train(o.Source, o.Noise, o.Setting, _Training, o.Scoring, o.Wording, o.Comparison, o.Compute, o.Hosts, o.Dialect):
+class Train(
+    o.Source,
+    o.Noise,
+    o.Setting,
+    _Training,
+    o.Adaptive,
+    o.Scoring,
+    o.Wording,
+    o.Comparison,
+    o.Compute,
+    o.Hosts,
+    o.Dialect,
+):
     """Design measurements from data, and report on them.
 
     Writes design.npz, report.html and report.json to --out.
@@ -55,6 +67,7 @@ class Train(o.Source, o.Noise, o.Setting, _Training, o.Scoring, o.Wording, o.Com
       jaxmi train --data patches --measurements 8 --constraint binary --noise-std 0.2 --out masks
       jaxmi train --data spectra --measurements 4 --constraint box --light 500 --shot-noise --bits 10 --out camera
       jaxmi train --data scene.hdr --label map.png --measurements 4 --catalogue maker.csv --read-noise 5 --out parts
+      jaxmi train --data satellite --measurements 6 --constraint select --noise-std 4 --adaptive --out policy
     """
 
     measurements: int = flag("M", "How many measurements to design.", ..., min=1)
@@ -83,8 +96,8 @@ class _Matrix(o.Noise, o.Setting, o.Detector, o.Curves, o.Decoders):
 
 
 @command(app, "jaxmi.cli.evaluating:evaluate")
-class Evaluate(_Matrix, o.Source, o.Split, o.Folds, o.Scoring, o.Wording, o.Output, o.Compute, o.Dialect):
-    """Score a design, or your own matrix, on held-out rows.
+class Evaluate(_Matrix, o.Source, o.Split, o.Folds, o.Stopping, o.Scoring, o.Wording, o.Output, o.Compute, o.Dialect):
+    """Score a design, a policy or your own matrix, on held-out rows.
 
     A design is scored on every row of a --data file. Add --test, --test-fraction or --group to score it on the
     held-out rows instead, beside baselines. A matrix gets its best decoder from the training rows first.
@@ -121,12 +134,13 @@ class Encode(o.SavedDesign, o.Source, o.FileOutput, o.Dialect):
     seed: int = flag("N", "The seed of that draw.", 0, min=0)
 
 
-@command(app, "jaxmi.cli.applying:decode")
+@command(app, "jaxmi.cli.decoding:decode")
 class Decode(o.SavedDesign, o.Source, o.FileOutput, o.Dialect):
     """Turn real measurements into classes or estimates.
 
     Adds no noise. --data is a file with the columns y1, y2 and so on, or with one column for each measurement,
-    in order. Writes .csv, .tsv, .xlsx, .parquet or .npy.
+    in order. Writes .csv, .tsv, .xlsx, .parquet or .npy, with an interval for each estimate, and a flag on each row
+    that is unlike this device's readings. If most rows are, it fails and names the likely cause.
 
     \b
     Examples:
@@ -136,11 +150,30 @@ class Decode(o.SavedDesign, o.Source, o.FileOutput, o.Dialect):
 
     probabilities: bool = switch("--probabilities", "Also write every class's probability.")
     reconstruct: bool = switch("--reconstruct", "With a design for classes, also estimate the rows.")
+    level: str | None = flag("SHARE", "How often an interval should hold the true value, or none.  [default: 0.9]")
+    allow_implausible: bool = switch("--allow-implausible", "Decode even if most rows are implausible.")
 
 
-@command(app, "jaxmi.cli.applying:export")
+@command(app, "jaxmi.cli.calibrating:calibrate")
+class Calibrate(o.SavedDesign, o.Source, o.FileOutput, o.Dialect):
+    """Correct a design for the device as it was built.
+
+    --data holds a couple of dozen known samples, like the training rows. Their real readings correct each channel's
+    gain, offset and shift. Writes a new design, as .npz, which decodes that device's readings.
+
+    \b
+    Examples:
+      jaxmi calibrate --design filters --data known.csv --readings readings.csv --id sample --out unit7.npz
+      jaxmi decode --design unit7.npz --data field.csv --out estimates.csv
+    """
+
+    readings: Path | None = flag("FILE", "Their readings, matched by --id.  [default: y1, y2 and so on in --data]")
+    features: str | None = flag("MODULE:FUNCTION", "Your own feature map, if the design was made with one.")
+
+
+@command(app, "jaxmi.cli.exporting:export")
 class Export(o.SavedDesign, o.FileOutput):
-    """Write the arrays that rebuild the encoder without jaxmi.
+    """Write the arrays that rebuild the encoder, or the decoder, without jaxmi.
 
     The measurements are terms @ A.T + offset. Writes .csv, .tsv, .npy, .npz or .mat.
 
@@ -148,7 +181,10 @@ class Export(o.SavedDesign, o.FileOutput):
     Examples:
       jaxmi export --design run --out A.csv
       jaxmi export --design run --out encoder.mat
+      jaxmi export --design unit7.npz --decoder --out decoder.npz
     """
+
+    decoder: bool = switch("--decoder", "The decoder: its arrays as .npz, their NumPy function as .py, or .onnx.")
 
 
 @command(app, "jaxmi.cli.precoding:precode")

@@ -4,7 +4,7 @@ from typing import Any
 
 import jaxmi
 from jaxmi import report
-from jaxmi.cli import arguments, detector, folds, own_matrix, runtime, scoring
+from jaxmi.cli import adaptive, arguments, detector, folds, own_matrix, runtime, scoring
 from jaxmi.cli.commands import Sweep, Train
 from jaxmi.cli.inputs import Columns
 from jaxmi.cli.parsing import counts, numbers
@@ -30,6 +30,11 @@ def _fit(run: Run, **problem: Any) -> list[jaxmi.Design]:
 
 
 def train(options: Train) -> None:
+    if options.adaptive:
+        adaptive.train(options)
+        return
+    if options.confidence is not None:
+        raise ValueError("--confidence goes with --adaptive.")
     arguments.check(options, sizes := [options.measurements])
     with Run(options) as run:
         rows, test, about, whole = read_tables(run, options, options.seed)

@@ -1,18 +1,21 @@
 """The evaluate command."""
 
+from pathlib import Path
 from typing import Any
 
 import jaxmi
 from jaxmi import datasets, io, report
-from jaxmi.cli import arguments, detector, folds, inputs, own_matrix, scoring
+from jaxmi.cli import adaptive, arguments, detector, folds, inputs, own_matrix, scoring
 from jaxmi.cli.commands import Evaluate
 from jaxmi.cli.inputs import Columns
-from jaxmi.cli.options import Decoders, Detector, Noise, Setting, Split, spelled
+from jaxmi.cli.options import Decoders, Detector, Noise, Setting, Split, Stopping, spelled
 from jaxmi.cli.run import Run
 from jaxmi.cli.tables import described, read_tables, warn_of_new_classes
 
+Scored = jaxmi.Design | jaxmi.Policy
 
-def _rows_for(design: jaxmi.Design, run: Run, options: Evaluate) -> tuple[io.Table | None, io.Table, dict[str, Any]]:
+
+def _rows_for(design: Scored, run: Run, options: Evaluate) -> tuple[io.Table | None, io.Table, dict[str, Any]]:
     """The rows that a saved design was fitted to if they are given, those to score it on, and their record."""
     if options.data in datasets.NAMES or options.given(Split):
         train, test, about, _ = read_tables(run, options, design.record.seed)
@@ -47,31 +50,52 @@ def _check_what_to_score(options: Evaluate) -> None:
         raise ValueError(f"--matrix needs its noise: give either --snr-db, or {detector.NOISES}.")
 
 
+def _check_roles(design: Scored, test: io.Table) -> None:
+    roles = {"--label": (design.classes, test.labels), "--target": (design.schema.target_columns, test.targets)}
+    for flag, (trained, found) in roles.items():
+        if (trained is None) != (found is None):
+            raise ValueError(f"This design was trained with{'out' * (trained is None)} {flag}. Do the same here.")
+
+
+def _saved(run: Run, options: Evaluate, path: Path) -> None:
+    design = inputs.saved(path, options.features, options.module)
+    rows, test, about = _rows_for(design, run, options)
+    _check_roles(design, test)
+    if not isinstance(design, jaxmi.Design):
+        adaptive.score(run, options, design, rows, test, about)
+        return
+    _refuse_stopping(options)
+    robustness = scoring.robustness(options, Columns.of(test)._replace(width=design.schema.n_columns))
+    wording = scoring.wording(options, test)
+    assessment = report.assess(design, test, rows, seed=options.seed, **robustness)
+    run.finish(report.design_report(assessment, test, **wording), about)
+
+
+def _refuse_stopping(options: Evaluate) -> None:
+    if stray := list(options.given(Stopping)):
+        raise ValueError(f"{spelled(stray[0])} is for a policy, which train --adaptive makes.")
+
+
+def _matrix(run: Run, options: Evaluate, path: Path) -> None:
+    _refuse_stopping(options)
+    rows, test, about, whole = read_tables(run, options, options.seed)
+    robustness, wording = scoring.robustness(options, Columns.of(rows)), scoring.wording(options, rows)
+    decode = own_matrix.decoding(options, "--matrix", path, rows)
+    design = decode(data := arguments.prepared(options, rows))
+    run.save({"design.npz": design.save})
+
+    def again(data: jaxmi.Data) -> dict[str, jaxmi.Design]:
+        return folds.with_baselines("given matrix", decode(data), data)
+
+    assessment = report.assess(design, test, data, seed=options.seed, **robustness)
+    page = report.design_report(assessment, test, **wording)
+    run.finish(folds.added(page, run, options, whole, again, assessment.metric), about)
+
+
 def evaluate(options: Evaluate) -> None:
     _check_what_to_score(options)
     with Run(options) as run:
-        data = None
         if options.design is not None:
-            design = inputs.design(options.design, options.features, options.module)
-            rows, test, about = _rows_for(design, run, options)
+            _saved(run, options, options.design)
         elif options.matrix is not None:
-            rows, test, about, whole = read_tables(run, options, options.seed)
-            decode = own_matrix.decoding(options, "--matrix", options.matrix, rows)
-            design = decode(data := arguments.prepared(options, rows))
-        roles = {"--label": (design.classes, test.labels), "--target": (design.schema.target_columns, test.targets)}
-        for flag, (trained, found) in roles.items():
-            if (trained is None) != (found is None):
-                raise ValueError(f"This design was trained with{'out' * (trained is None)} {flag}. Do the same here.")
-        columns = Columns.of(test)._replace(width=design.schema.n_columns)
-        robustness, wording = scoring.robustness(options, columns), scoring.wording(options, test)
-        if options.matrix is not None:
-            run.save({"design.npz": design.save})
-        assessment = report.assess(design, test, data or rows, seed=options.seed, **robustness)
-        page = report.design_report(assessment, test, **wording)
-        if options.matrix is not None:
-
-            def again(data: jaxmi.Data) -> dict[str, jaxmi.Design]:
-                return folds.with_baselines("given matrix", decode(data), data)
-
-            page = folds.added(page, run, options, whole, again, assessment.metric)
-        run.finish(page, about)
+            _matrix(run, options, options.matrix)

@@ -112,7 +112,7 @@ def with_image_shape(table: io.Table, image_shape: str | None, width: int) -> io
     return dataclasses.replace(table, image_shape=shape)
 
 
-def design(path: Path, features: str | None = None, modules: Iterable[str] | None = None) -> jaxmi.Design:
+def saved(path: Path, features: str | None, modules: Iterable[str] | None) -> "jaxmi.Design | jaxmi.Policy":
     function = None if features is None else own.function(features)
     for module in modules or ():
         own.resolve("--module", module, "a module")
@@ -120,3 +120,12 @@ def design(path: Path, features: str | None = None, modules: Iterable[str] | Non
         return jaxmi.load(path / "design.npz" if path.is_dir() else path, features=function)
     except ImportError as error:
         raise ValueError(str(error).replace("Import it before loading", "Name its module in --module")) from None
+
+
+def design(path: Path, features: str | None = None, modules: Iterable[str] | None = None) -> jaxmi.Design:
+    if not isinstance(found := saved(path, features, modules), jaxmi.Design):
+        raise ValueError(
+            f"--design {path} is an adaptive policy, whose rows differ from scene to scene. Score it with jaxmi "
+            "evaluate, or run it from Python with jaxmi.load and the policy's start, choose and observe."
+        )
+    return found

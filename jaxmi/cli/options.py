@@ -273,6 +273,20 @@ class Comparison(Options):
     check_gradient: bool = switch("--check-gradient", "Compare the analytic gradient with autodiff.")
 
 
+class Adaptive(Options):
+    """Adaptive designs"""
+
+    adaptive: bool = switch("--adaptive", "Make a policy that chooses each reading from those before it.")
+    confidence: str | None = flag("SHARE", "Score it stopping each scene at this class probability.")
+
+
+class Stopping(Options):
+    """Adaptive designs"""
+
+    confidence: str | None = flag("SHARE", "Stop each scene at this class probability.")
+    budget: float | None = flag("X", "Stop each scene at this cost.  [default: the policy's]")
+
+
 class SavedDesign(Options):
     """Design"""
 

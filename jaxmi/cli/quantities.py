@@ -20,11 +20,11 @@ def _number(text: str) -> float:
     return value if math.isfinite(value) else math.nan
 
 
-def share(flag: str, text: str | None) -> float:
+def share(flag: str, text: str | None, example: str = "0.03 or 3%") -> float:
     """0.03 or 3%."""
     value = 0.0 if text is None else _number(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     if not 0 <= value < 1:
-        raise ValueError(f"{flag} takes a share below 1, such as 0.03 or 3%, not {text!r}.")
+        raise ValueError(f"{flag} takes a share below 1, such as {example}, not {text!r}.")
     return value
 
 

@@ -3,11 +3,12 @@
 import dataclasses
 
 import numpy as np
+import pandas as pd
 
 from jaxmi import io
 from jaxmi.cli import folds, inputs, side_files
 from jaxmi.cli.commands import Evaluate, Sweep, Train
-from jaxmi.cli.inputs import Tables
+from jaxmi.cli.inputs import Columns, Tables
 from jaxmi.cli.run import Run
 from jaxmi.io.table import listing
 
@@ -18,8 +19,16 @@ def read_tables(run: Run, options: Train | Sweep | Evaluate, seed: int) -> Table
     warn_of_new_classes(run, data.test, data.train.labels)
     folds.check(options, data.whole)
     train = described(data.train, options, data.train.x.shape[1])
-    test = dataclasses.replace(data.test, axis=train.axis, image_shape=train.image_shape)
+    test = dataclasses.replace(data.test, axis=_axis_for(data.test, train), image_shape=train.image_shape)
     return data._replace(train=train, test=test)
+
+
+def _axis_for(test: io.Table, train: io.Table) -> io.Axis | None:
+    """The training rows' axis, in the order of the held-out columns if those are the same ones."""
+    ours, theirs = Columns.of(train).names, Columns.of(test).names
+    if train.axis is None or ours is None or theirs is None or len(ours) != len(theirs):
+        return train.axis
+    return train.axis._replace(values=train.axis.values[pd.Index(ours).get_indexer(theirs)])
 
 
 def described(table: io.Table, options: Train | Sweep | Evaluate, width: int) -> io.Table:

@@ -15,7 +15,7 @@ from cli_cases import COLUMNS, LINEAR, TREES, jaxmi_command, trees
 import jaxmi
 from jaxmi.errors import InputError
 
-COMMANDS = ["train", "sweep", "evaluate", "encode", "decode", "export", "precode"]
+COMMANDS = ["train", "sweep", "evaluate", "encode", "decode", "calibrate", "export", "precode"]
 TRAIN = f"train {TREES} --measurements 2 --out run"
 SELECT = f"{TRAIN} --constraint select --noise-std 1"
 

@@ -9,6 +9,7 @@ import numpy as np
 
 import jaxmi
 from jaxmi import Data, Design, Evaluation, Limits, Select
+from jaxmi.archive import replaced
 from jaxmi.assessment.baselines import training_rows
 from jaxmi.assessment.sites import Site, site_stability
 from jaxmi.design.schema import target_rows
@@ -23,7 +24,6 @@ _PLOTTED_ROWS = 2000
 _GAIN_ERRORS = (0.01, 0.03, 0.1)
 _SHIFTS = (0.3, 1.0, 3.0)
 _MOST_JUDGED_READINGS = 64
-_SMOOTH = 0.9  # The median correlation of neighbouring columns, above which they are taken for a spectrum.
 
 
 class Baseline(NamedTuple):
@@ -106,18 +106,12 @@ def plotted_rows(design: Design, table: Table) -> Table:
     return few.take(kept)
 
 
-def _is_spectrum(design: Design, rows: Table, axis: Axis | None) -> bool:
-    """Whether a row of A could slip along the columns."""
-    select = design.constraint if isinstance(design.constraint, Select) else Select()
-    places = columns.map_of(design)
-    if design.features.name != "linear" or select.sensors is not None or (places is not None and places.shape[1] > 1):
-        return False
-    if axis is not None or rows.image_shape is not None or design.schema.n_columns < 8:
-        return axis is not None
-    x = design.schema.rows(rows.x)[:256]
-    x = x - x.mean(0)
-    sizes = np.linalg.norm(x, axis=0)
-    return bool(np.mean((x[:, 1:] * x[:, :-1]).sum(0) > _SMOOTH * sizes[1:] * sizes[:-1]) > 0.5)
+def _baselines(design: Design, train: Data) -> dict[str, Design]:
+    """A design that was loaded without its constraint's function has only unconstrained ones."""
+    found = jaxmi.baselines(design, train)
+    if design.constraint is None or design.constraint.is_whole:
+        return found
+    return {name: replaced(one, record=replaced(one.record, buildable=False)) for name, one in found.items()}
 
 
 def _sites(design: Design, train: Data, rows: Table, axis: Axis | None, seed: int) -> list[Site]:
@@ -128,7 +122,7 @@ def _sites(design: Design, train: Data, rows: Table, axis: Axis | None, seed: in
     if select.sensors is None and design.features.name == "linear":
         if rows.image_shape is not None:
             positions = columns.pixels(rows.image_shape, d)
-        elif _is_spectrum(design, rows, axis):
+        elif columns.is_spectrum(design, rows, axis):
             positions = np.arange(d) if axis is None else axis.values.argsort().argsort()
     return site_stability(design, train, positions=positions, seed=seed)
 
@@ -170,7 +164,7 @@ def assess(
     if isinstance(train, Table):
         train = training_rows(design, train.x, train.labels, train.targets, train.groups)
     if train is not None:
-        others |= jaxmi.baselines(design, train)
+        others |= _baselines(design, train)
         limits = jaxmi.design_limits(design, train)
     nominal = cache(lambda: evaluation if few is test else score(design))
 
@@ -194,7 +188,7 @@ def assess(
         return Costs(score(diagnosis.altered(design, design.effects, True, train)), without, train is not None)
 
     seen = plotted_rows(design, test)
-    can_shift = diagnosis.own_tolerance(design, "shift") > 0 or _is_spectrum(design, seen, axis)
+    can_shift = diagnosis.own_tolerance(design, "shift") > 0 or columns.is_spectrum(design, seen, axis)
     return Assessment(
         design,
         evaluation,

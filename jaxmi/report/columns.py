@@ -9,6 +9,8 @@ from jaxmi import Bandpasses, Design, Select
 from jaxmi.io import Table
 from jaxmi.io.axis import Axis, axis_from_names
 
+_SMOOTH = 0.9  # The median correlation of neighbouring columns, above which they are taken for a spectrum.
+
 
 def axis_of(design: Design, table: Table | None = None, axis: Axis | None = None) -> Axis | None:
     """The axis along the design's columns: the given one, the table's, or what its names or its constraint spell."""
@@ -59,3 +61,17 @@ def read_columns(design: Design) -> np.ndarray | None:
 def step(axis: Axis) -> float:
     """The usual distance between neighbouring columns."""
     return float(np.median(np.abs(np.diff(axis.values)))) if len(axis.values) > 1 else 1.0
+
+
+def is_spectrum(design: Design, rows: Table, axis: Axis | None) -> bool:
+    """Whether the columns lie in order along one line, so that a row of A could slip along them."""
+    select = design.constraint if isinstance(design.constraint, Select) else Select()
+    places = map_of(design)
+    if design.features.name != "linear" or select.sensors is not None or (places is not None and places.shape[1] > 1):
+        return False
+    if axis is not None or rows.image_shape is not None or design.schema.n_columns < 8:
+        return axis is not None
+    x = design.schema.rows(rows.x)[:256]
+    x = x - x.mean(0)
+    sizes = np.linalg.norm(x, axis=0)
+    return bool(np.mean((x[:, 1:] * x[:, :-1]).sum(0) > _SMOOTH * sizes[1:] * sizes[:-1]) > 0.5)

@@ -1,7 +1,7 @@
 """What to build: each part, its parameters or its site, and what its reading holds."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -14,6 +14,7 @@ from jaxmi.report.assessment import Assessment
 from jaxmi.report.page import Grid
 
 _MOST_LISTED_VALUES = 64
+_MOST_LISTED_READINGS = 16
 
 
 def parameters(design: Design) -> dict[str, np.ndarray]:
@@ -141,22 +142,22 @@ def _grid(title: str, table: dict[str, list[str]], caption: str, n_text: int = 1
     return Grid(title, list(table), [list(row) for row in zip(*table.values(), strict=True)], caption.strip(), n_text)
 
 
-def _reading_columns(assessment: Assessment) -> tuple[dict[str, list[str]], str]:
+def _reading_columns(assessment: Assessment, pick: Callable[[np.ndarray], Any]) -> tuple[dict[str, list[str]], str]:
     (photons, clipped, shares), table, caption = assessment.readings, {}, ""
     if shares is not None:
-        table["Share of the exposure"] = list(map(words.percent, shares))
+        table["Share of the exposure"] = list(map(words.percent, pick(shares)))
     if photons is not None:
-        table["Photons"] = list(map(words.number, photons))
+        table["Photons"] = list(map(words.number, pick(photons)))
         caption += f" Photons are the mean for a held-out row: {words.number(photons.sum())} in all."
     if clipped is not None:
-        table["Clipped"] = list(map(words.percent, clipped))
+        table["Clipped"] = list(map(words.percent, pick(clipped)))
         caption += " Clipped readings fall outside the converter's range."
     return table, caption
 
 
 def grids(assessment: Assessment, hardware: Hardware) -> Iterator[Grid]:
     design, m = hardware.design, len(hardware.design.A)
-    numbers, (readings, remark) = [str(at + 1) for at in range(m)], _reading_columns(assessment)
+    numbers, (readings, remark) = [str(at + 1) for at in range(m)], _reading_columns(assessment, list)
     values, parts, table = parameters(design), chosen_parts(design), {}
     each = {name: one for name, one in values.items() if one.shape == (m,)}
     if hardware.sites:
@@ -173,6 +174,9 @@ def grids(assessment: Assessment, hardware: Hardware) -> Iterator[Grid]:
     if table:
         table = {"" if parts else words.capital(hardware.noun): numbers} | table | readings
         yield _grid("What to build", table, _total(hardware) + remark, 1 + bool(parts))
+    elif readings and m > _MOST_LISTED_READINGS:
+        ends = _reading_columns(assessment, lambda values: np.quantile(values, [0, 0.5, 1]))[0]
+        yield _grid("Each reading", {f"Of {m}": ["Least", "Median", "Most"]} | ends, remark)
     elif readings:
         yield _grid("Each reading", {"Reading": numbers} | readings, remark)
     if rest := {name: one for name, one in values.items() if name not in each}:

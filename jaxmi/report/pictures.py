@@ -10,9 +10,10 @@ from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from jaxmi import Design, Evaluation, Learned
+from jaxmi import Design, Evaluation
 from jaxmi.decoders.whitening import inverse_root
 from jaxmi.design.schema import target_rows
+from jaxmi.features.class_probabilities import ClassProbabilities
 from jaxmi.io.axis import Axis
 from jaxmi.report import columns, words
 from jaxmi.report.parts import Hardware
@@ -179,8 +180,9 @@ def plot_rows(ax: Axes, design: Design, *, image_shape: Sequence[int] | None = N
         _heat_map(ax, np.arange(A.shape[1]) + 1, A, cmap, norm, quantity)
         ax.set(xlabel=f"{words.capital(design.features.name)} feature", ylabel="Measurement")
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        if isinstance(design.features, Learned) and design.classes is not None and A.shape[1] <= _MOST_NAMED_CLASSES:
-            _class_ticks(ax, design.classes, first=1)
+        classes = design.classes if isinstance(design.features, ClassProbabilities) else None
+        if classes is not None and len(classes) == A.shape[1] <= _MOST_NAMED_CLASSES:
+            _class_ticks(ax, classes, first=1)
             ax.set_xlabel("Probability of the class")
     else:
         places, xlabel = column_axis(ax, design.schema.columns, A.shape[1], hardware.axis)

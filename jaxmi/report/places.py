@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
+from matplotlib.patches import Rectangle
 
 from jaxmi import Design
 from jaxmi.assessment.sites import Site
@@ -21,7 +21,7 @@ from jaxmi.report.style import OTHERS, OURS, colours, column_axis, frame, labels
 
 _MOST_NUMBERED = 30
 _MOST_NAMED_CLASSES = 20
-_NEAR = {"color": OURS, "alpha": 0.16, "lw": 0}
+_MOST_NAMED_SITES = 8
 
 
 def _means(design: Design, table: Table, x: np.ndarray) -> dict[str, np.ndarray]:
@@ -38,34 +38,70 @@ def _means(design: Design, table: Table, x: np.ndarray) -> dict[str, np.ndarray]
     return {f"{title} {name.removeprefix('the ')}": x[rows].mean(0) for title, rows in thirds if len(rows)}
 
 
-def _on_line(ax: Axes, hardware: Hardware, means: dict[str, np.ndarray], near: list[np.ndarray], ylabel: str) -> None:
+def _numbers_above(ax: Axes, marks: list[float], span: float) -> None:
+    """Those that would collide go on the next line."""
+    ends = [-np.inf] * 3
+    for at in np.argsort(marks) if len(marks) <= _MOST_NUMBERED else ():
+        free = [end < marks[at] - 0.045 * span for end in ends]
+        ends[line := free.index(True) if any(free) else int(np.argmin(ends))] = marks[at]
+        _number(ax, marks[at], 0.96 - 0.075 * line, at, transform=ax.get_xaxis_transform())
+
+
+def _on_line(ax: Axes, hardware: Hardware, means: dict[str, np.ndarray], near: list[np.ndarray]) -> None:
     design, owners = hardware.design, columns.owners(hardware.design)
     places, xlabel = column_axis(ax, design.schema.columns, design.A.shape[1], hardware.axis)
     order, half = np.argsort(places), columns.step(Axis(places)) / 2
-    palette = [*OTHERS[: len(means)]] if len(means) <= len(OTHERS) else colours(max(len(means), 9))
+    palette = OTHERS if len(means) <= len(OTHERS) else colours(max(len(means), 9))
     lines = [ax.plot(places[order], one[order], color=palette[at], lw=1.2)[0] for at, one in enumerate(means.values())]
-    for own in near if hardware.axis else ():
-        ax.axvspan(places[own].min() - half, places[own].max() + half, **_NEAR)
+    for own in near:
+        ax.axvspan(places[own].min() - half, places[own].max() + half, color=OURS, alpha=0.16, lw=0)
     marks = [places[owners == site] for site in hardware.sites]
     ax.vlines(np.concatenate(marks), 0, 1, transform=ax.get_xaxis_transform(), color=OURS, lw=1.2, zorder=3)
     low, high = ax.get_ylim()
-    ax.set_ylim(low, high + 0.2 * (high - low))
-    ends = [-np.inf] * 3  # Numbers that would collide go on the next line.
-    for at in np.argsort([one.mean() for one in marks]) if len(marks) <= _MOST_NUMBERED else ():
-        free = [end < marks[at].mean() - 0.045 * np.ptp(places) for end in ends]
-        ends[line := free.index(True) if any(free) else int(np.argmin(ends))] = marks[at].mean()
-        _number(ax, marks[at].mean(), 0.96 - 0.075 * line, at, transform=ax.get_xaxis_transform())
-    frame(ax, xlabel, ylabel)
+    ax.set(xlim=(places.min() - half, places.max() + half), ylim=(low, high + 0.2 * (high - low)))
+    _numbers_above(ax, [one.mean() for one in marks], np.ptp(places))
+    frame(ax, xlabel, "Mean value" * bool(means))
     if not means:
         ax.set_yticks([])
     elif len(means) <= _MOST_NAMED_CLASSES:
-        shaded = [Patch(**_NEAR)] * bool(hardware.axis and any(len(one) > 1 for one in near))
-        legend(ax, [*lines, *shaded], labels_for(means) + ["Would do as well"] * len(shaded))
+        legend(ax, lines, labels_for(means))
+
+
+def _on_table(ax: Axes, hardware: Hardware, means: dict[str, np.ndarray]) -> None:
+    """Columns that have no order are not joined by lines."""
+    values, owners = np.array(list(means.values())), columns.owners(hardware.design)
+    reach = float(np.quantile(np.abs(values), 0.99)) or 1.0
+    image = ax.imshow(values, cmap="PuOr_r", vmin=-reach, vmax=reach, aspect="auto", interpolation="nearest")
+    ax.figure.colorbar(image, ax=ax, label="Standard deviations from the mean")
+    marks = [np.flatnonzero(owners == site) for site in hardware.sites]
+    for at in np.concatenate(marks):
+        ax.add_patch(Rectangle((at - 0.5, -0.5), 1, len(values), fill=False, ec=OURS, lw=1.2, clip_on=False))
+    middles = [float(np.median(one)) for one in marks]
+    if len(marks) <= _MOST_NAMED_SITES:
+        ax.set_xticks(middles, labels_for(hardware.names), rotation=30, ha="right", rotation_mode="anchor")
+    else:
+        ax.set_xlabel("Column number")
+    ax.set_ylim(len(values) - 0.5, -0.5 - 0.1 * len(values))
+    _numbers_above(ax, middles, len(owners))
+    named = len(means) <= _MOST_NAMED_CLASSES
+    ax.set_yticks(range(len(means) * named), labels_for(means) if named else [], fontsize="small")
+    ax.spines[:].set_visible(False)
 
 
 def _number(ax: Axes, x: float, y: float, at: int, **options: Any) -> None:
     circle = {"boxstyle": "circle,pad=0.2", "fc": OURS, "ec": "white", "lw": 0.8}
-    ax.text(x, y, f"{at + 1}", ha="center", va="center", color="white", size=7.5, bbox=circle, zorder=5, **options)
+    ax.text(
+        x,
+        y,
+        f"{at + 1}",
+        ha="center",
+        va="center",
+        color="white",
+        size=7.5 if at < 9 else 6.5,
+        bbox=circle,
+        zorder=5,
+        **options,
+    )
 
 
 def _on_plane(ax: Axes, hardware: Hardware, points: np.ndarray, near: list[np.ndarray]) -> None:
@@ -107,7 +143,7 @@ def plot_sites(
     if image_shape:
         points = columns.pixels(image_shape, len(owners))[:, ::-1]
         mean = np.zeros(len(owners)) if x is None else x.mean(0)
-        ax.imshow(mean.reshape(*image_shape[:2], -1).mean(2), cmap="Greys", alpha=0.6, interpolation="none")
+        ax.imshow(mean.reshape(*image_shape[:2], -1).mean(2), cmap="gray", alpha=0.6, interpolation="none")
         _on_plane(ax, hardware, points, near)
         frame(ax, "Column of the image", "Row of the image", grid=None)
         ax.locator_params(integer=True)
@@ -116,16 +152,16 @@ def plot_sites(
         shade: Any = {"color": "#d5dae2"} if x is None else {"c": x.std(0), "cmap": "Greys", "vmin": 0, "alpha": 0.6}
         dots = ax.scatter(*places[:, :2].T, s=size, marker="s", lw=0, rasterized=True, **shade)
         if x is not None:
-            ax.figure.colorbar(dots, ax=ax, shrink=0.7, label="Standard deviation")
+            side = "bottom" if np.ptp(places[:, 0]) > 1.6 * np.ptp(places[:, 1]) else "right"
+            ax.figure.colorbar(dots, ax=ax, location=side, shrink=0.6, label="Standard deviation over the rows")
         _on_plane(ax, hardware, places[:, :2], near)
         frame(ax, "First coordinate", "Second coordinate", grid=None)
         ax.set_aspect(
             "equal" if 0.2 * np.ptp(places[:, 0]) < np.ptp(places[:, 1]) < 5 * np.ptp(places[:, 0]) else "auto"
         )
     elif x is None or table is None:
-        _on_line(ax, hardware, {}, near, "")
-    elif hardware.axis:
-        _on_line(ax, hardware, _means(design, table, x), near, "Mean value")
-    else:  # Columns without an axis may each have a unit of their own.
-        scores = (x - x.mean(0)) * reciprocal(x.std(0))
-        _on_line(ax, hardware, _means(design, table, scores), near, "Mean (standard deviations)")
+        _on_line(ax, hardware, {}, [])
+    elif columns.is_spectrum(design, table, hardware.axis):
+        _on_line(ax, hardware, _means(design, table, x), near)
+    else:  # Each column may have a unit of its own.
+        _on_table(ax, hardware, _means(design, table, (x - x.mean(0)) * reciprocal(x.std(0))))

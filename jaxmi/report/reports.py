@@ -73,12 +73,14 @@ def _tiles(assessment: Assessment, units: Units) -> Iterator[Tile]:
     for key, one in shown_figures(assessment).items():
         if key == "rmse" and errors is not None and 1 < len(targets) <= _MOST_TARGETS:
             for (name, unit), error in zip(targets, errors, strict=True):
-                yield Tile(words.titled(f"RMSE of {name}", unit), words.amount(error), "held out")
+                yield Tile(f"RMSE of {name}", words.amount(error), f"in {unit}, held out" if unit else "held out")
         elif key != "log_loss_bits":
             yield Tile(metric_title(key, design, units), words.rounded(one)[0], f"± {words.rounded(one)[1]}, held out")
     if (name := assessment.best_alternative) is not None:
         figure = figures(assessment.baselines[name].evaluation)[assessment.metric]
-        yield Tile("Best alternative", words.rounded(figure)[0], f"{summary.METRICS[assessment.metric]} of {name}")
+        overall = not assessment.classifies and 1 < len(targets) <= _MOST_TARGETS
+        remark = f"{name}, over all targets, beside {words.amount(assessment.error().value)}" if overall else name
+        yield Tile("Best alternative", words.rounded(figure)[0], remark)
     if (photons := assessment.readings.photons) is not None:
         yield Tile("Photons", words.number(photons.sum()), "in all the readings of a row")
     if not design.effects:
@@ -96,7 +98,7 @@ def _figure_grid(assessment: Assessment, units: Units) -> Grid:
     caption = FIGURES[assessment.metric]
     if assessment.baselines:
         equal = "detector" if design.snr_db is None else "energy and noise"
-        caption += f" The alternatives have the same {equal}, and decoders as strong as the design's. "
+        caption += f" The alternatives have the same {equal}, and each a decoder of its own, chosen by validation. "
         caption += words.glossary(assessment.baselines)
     if not all(one.buildable for one in assessment.baselines.values()):
         caption += " One that is not buildable breaks the constraint, and is there for scale."
@@ -144,11 +146,12 @@ def _hardware_panel(assessment: Assessment, hardware: Hardware, few: Table) -> P
         is_map = (where := columns.map_of(design)) is not None and where.shape[1] > 1
         behind = "On the mean image." if shape else "On the map of all the sites." if is_map else behind
         draw = partial(places.plot_sites, design=design, table=few, sites=assessment.sites, axis=hardware.axis)
-        return Panel(title, f"{behind} The numbers are those of the table.", draw)
+        shaded = assessment.sites and columns.is_spectrum(design, few, hardware.axis) and not shape
+        return Panel(title, behind + " Shading marks the neighbours that would do as well." * bool(shaded), draw)
     caption = {
         "filter": "How much each lets through.",
         "part": "Their curves, from the catalogue.",
-        "mask": "What each lets through" + ", in order from the top left." if shape else "What each lets through.",
+        "mask": "What each lets through" + ", in order from the top left" * bool(shape) + ".",
     }.get(noun, "The weight that each gives to each column.")
     if design.features.name != "linear":
         caption = f"The weight that each gives to each {design.features.name} feature."

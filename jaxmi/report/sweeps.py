@@ -61,7 +61,7 @@ def _verdict(assessments: Sequence[Assessment], noun: str, units: Units) -> Iter
         low, high = (change(*gap[:2]) for gap in (gaps[0], gaps[-1]))
         ahead = sum(ours < theirs and clear for ours, theirs, clear in gaps)
         span = low if low == high else f"from {low} to {high}"
-        yield f"Beside the best buildable alternative, the error is {span}: clearly lower in {ahead} of {len(gaps)}."
+        yield f"Beside {words.alternative(best.design)}, the error is {span}: clearly lower in {ahead} of {len(gaps)}."
 
 
 def _panels(assessments: Sequence[Assessment], noun: str, units: Units) -> Iterator[Panel]:

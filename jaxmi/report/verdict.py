@@ -27,7 +27,8 @@ def change(error: float, reference: float) -> str:
 def _figure(assessment: Assessment, error: float, units: Units) -> str:
     if assessment.classifies:
         return f"{error:.1%} of the rows wrong"
-    return "RMSE " + words.amount(error, words.error_unit(assessment.design, units))
+    over = "overall " * (len(assessment.design.schema.target_columns or ()) > 1)
+    return f"{over}RMSE " + words.amount(error, words.error_unit(assessment.design, units))
 
 
 def _build(hardware: Hardware) -> str:
@@ -71,7 +72,7 @@ def _comparison(assessment: Assessment, units: Units) -> Iterator[str]:
     ours, theirs = assessment.error().value, assessment.error(assessment.baselines[name].evaluation).value
     gap = change(ours, theirs)
     link = "as" if gap.startswith("the") or gap.endswith("high") else "than"
-    other = f"the best buildable alternative ({name}, {_figure(assessment, theirs, units)})"
+    other = f"{words.alternative(assessment.design)} ({name}, {_figure(assessment, theirs, units)})"
     if gap == "the same" or (ours < theirs and is_clear(assessment, name)):
         yield f"The error is {gap} {link} with {other}."
     elif is_clear(assessment, name):

@@ -165,6 +165,10 @@ def recipe(design: Design) -> str:
     return f"{made} {source}." + ("" if design.constraint is None else f" {_constraint(design.constraint)}.")
 
 
+def alternative(design: Design) -> str:
+    return "the best alternative" if design.constraint is None else "the best buildable alternative"
+
+
 def method(design: Design) -> str:
     """How the design was found, and why the search ended."""
     (first, *steps), status = design.record.method.split(", "), design.record.status

@@ -47,7 +47,7 @@ def test_the_page_stands_alone_and_keeps_labels_as_text(run):
     assert "<b>" not in page
     assert "&lt;b&gt;" in page
     assert not re.search(r'(src|href)="(?!data:)|<script', page)
-    assert "best buildable alternative" in page
+    assert "with the best alternative" in page
     plots = plotted_text(page)
     assert {"Training", "The measurements", "Beside the usual designs", "If the gains are off"} <= set(plots)
     assert set(CLASSES) <= set(plots["Confusion"]) & set(plots["Measurements by class"])

@@ -88,7 +88,7 @@ def test_the_verdict_warns_of_a_fragile_design_and_names_the_best_alternative(pl
     page = report.design_report(assessment, TEST, units="electrons")
     build, result, warning = page.verdict
     assert build == "Build the 3 filters shown below."
-    assert "lower than with the best buildable alternative (bandpass" in result
+    assert "lower than with the best alternative (bandpass" in result
     assert warning.startswith("Take care. With 1% gain error")
     assert "electrons" in warning
     assert "PCA: the principal components" in page.grids[0].caption

@@ -35,12 +35,13 @@ _ALIASES = {"m": "measurements", "snr": "snr_db", "noise": "noise_variance"}
 _WIDE = 30  # Errors that span more than this factor are drawn on a logarithmic scale.
 
 
-def _limits(assessment: Assessment, metric: str) -> dict[tuple[str, str], float]:
-    """The limits on a metric, by label and line."""
+def _limits(assessment: Assessment, metric: str, among: Sequence[Assessment] = ()) -> dict[tuple[str, str], float]:
+    """The limits on a metric by label and line, if they say something here or elsewhere on the same curve."""
+    telling = {field for one in (assessment, *among) for field in telling_limits(one)}
     return {
         (label, line): value * factor
         for field, label, line, factor in _LIMITS.get(metric, [])
-        if (value := telling_limits(assessment).get(field)) is not None
+        if field in telling and (value := getattr(assessment.limits, field, None)) is not None
     }
 
 
@@ -138,10 +139,10 @@ def _setting(against: str) -> str:
 
 
 def _finish_sweep(ax: Axes, key: str, curves: list[list[Assessment]], metric: str, units: Units, noun: str) -> None:
-    for curve in curves if key in ("measurements", "bits") else ():
-        fewest = enough(curve)
-        label = "Enough" * (curve is curves[0])
-        _ring(ax, swept_settings(fewest.design)[key], figures(fewest.evaluation)[metric]["value"], label)
+    stops = [enough(one) for one in curves if key in ("measurements", "bits") and enough(one) is not one[-1]]
+    for stop in stops:
+        label = "More stops paying" * (stop is stops[0])
+        _ring(ax, swept_settings(stop.design)[key], figures(stop.evaluation)[metric]["value"], label)
     places = sorted({swept_settings(one.design)[key] or 0 for curve in curves for one in curve})
     if SETTINGS[key].is_scale and places[0] > 0:
         ax.set_xscale("log")
@@ -178,7 +179,7 @@ def plot_sweep(
     for at in sorted(places):
         for name, evaluation in places[at].contenders.items():
             rivals.setdefault(name, {})[at] = evaluation
-        for limit, value in _limits(places[at], metric).items():
+        for limit, value in _limits(places[at], metric, assessments).items():
             limits.setdefault(limit, {})[at] = value
     for (name, curve), colour in zip(rivals.items(), colours(len(rivals)), strict=True):
         _curve(ax, list(curve), [figures(one)[metric] for one in curve.values()], colour, literal(name))

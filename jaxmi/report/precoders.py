@@ -21,6 +21,10 @@ _CAPTION = (
 )
 
 
+def _cell(value: float, stderr: float) -> str:
+    return f"{value:.3f} ± {max(stderr, 0.001):.3f}"
+
+
 def _lead(point: dict[str, Any]) -> tuple[float, str]:
     """The bits by which the precoder beats the better alternative, and its name."""
     other = max(("no_precoding", "water_filling"), key=lambda key: point[f"{key}_bits"]["value"])
@@ -45,7 +49,7 @@ def precoder_report(precoders: Sequence[Precoder], *, name: str = "") -> Report:
     points = [summary.precoder_summary(one) for one in precoders]
     rows = [
         [f"{one['snr_db']:g}"]
-        + [f"{one[f'{key}_bits']['value']:.3f} ± {one[f'{key}_bits']['stderr']:.3f}" for key in PRECODER_CURVES]
+        + [_cell(**one[f"{key}_bits"]) for key in PRECODER_CURVES]
         + [f"{one['capacity_bits']:.3f}"]
         for one in points
     ]

@@ -35,10 +35,10 @@ def _stops(assessments: Sequence[Assessment]) -> list[dict[str, Any]]:
 
 def _paying(stop: dict[str, Any], noun: str) -> str:
     thing, fewest, most = noun if stop["setting"] == "measurements" else "bit", stop["enough"], stop["most_tried"]
-    where = f"with {_at(stop['held'], noun)}, " if stop["held"] else ""
+    where = f"at {_at(stop['held'], noun)}, " if stop["held"] else ""
     if fewest == most:
-        return words.capital(f"{where}more {thing}s still pay at {most}, the most that were tried.")
-    return words.capital(f"{where}another {thing} stops paying after {fewest}, of up to {most} tried.")
+        return words.capital(f"{where}more {thing}s still pay, up to the {most} that were tried.")
+    return words.capital(f"{where}another {thing} stops paying after {fewest}.")
 
 
 def _verdict(assessments: Sequence[Assessment], noun: str, units: Units) -> Iterator[str]:
@@ -66,7 +66,7 @@ def _verdict(assessments: Sequence[Assessment], noun: str, units: Units) -> Iter
 
 def _panels(assessments: Sequence[Assessment], noun: str, units: Units) -> Iterator[Panel]:
     keys, metric = varied(assessments), summary.METRICS[assessments[0].metric]
-    ring = f" The ring marks the fewest whose error is within {WORTHWHILE:.0%}, or one standard error, of the least."
+    ring = f" A ring marks the fewest whose error is within {WORTHWHILE:.0%}, or one standard error, of the least."
 
     def panel(key: str, suffix: str, draw: Any) -> Panel:
         name = f"{noun}s" if key == "measurements" else SETTINGS[key].name
@@ -78,9 +78,7 @@ def _panels(assessments: Sequence[Assessment], noun: str, units: Units) -> Itera
             yield panel(key, "", partial(curves.plot_settings, assessments=assessments))
     along = (item for key in keys for item in ((key, *one) for one in curves_along(assessments, key).items()))
     for key, held, curve in [one for one in along if one[0] == keys[0]][:_MOST_PANELS]:
-        yield panel(
-            key, f", with {_at(dict(held), noun)}" if held else "", partial(curves.plot_sweep, assessments=curve)
-        )
+        yield panel(key, f", at {_at(dict(held), noun)}" if held else "", partial(curves.plot_sweep, assessments=curve))
 
 
 def _grid(assessments: Sequence[Assessment], noun: str, units: Units) -> Grid:
@@ -103,7 +101,7 @@ def _grid(assessments: Sequence[Assessment], noun: str, units: Units) -> Grid:
     header = sorted(dict.fromkeys(name for one in rows for name in one), key=lambda name: name == "Fano ceiling")
     rivals = words.glossary(dict.fromkeys(name for one in assessments for name in one.baselines))
     caption = f" The alternatives' columns give their {'accuracy' if first.classifies else 'RMSE'}. {rivals}"
-    caption += " Fano ceiling: a bound on the accuracy of any design." * ("Fano ceiling" in header)
+    caption += " Fano ceiling: a bound on the accuracy of any design with that energy." * ("Fano ceiling" in header)
     cells = [[one.get(name, "") for name in header] for one in rows]
     return Grid("Held-out figures", header, cells, FIGURES[metric] + caption * bool(first.baselines))
 
@@ -116,11 +114,9 @@ def sweep_report(
         raise ValueError("assessments is empty. Give one for each design of the sweep.")
     first = assessments[0]
     noun = words.noun(first.design, first.axis, test.image_shape if test else None)
-    devices = list(dict.fromkeys(words.detector(one.design, one.axis) for one in assessments))
-    device = devices[0] if len(devices) == 1 else devices[0].replace("The simulated", "The first design's simulated")
     return Report(
         words.count(len(assessments), "design") + f" for {name}" * bool(name),
-        f"{words.recipe(first.design)} {device}",
+        f"{words.recipe(first.design)} {words.detector(first.design, first.axis, varied(assessments))}",
         {"designs": list(map(summary.assessment_summary, assessments)), "stops_paying": _stops(assessments)},
         [],
         [_grid(assessments, noun, units)],

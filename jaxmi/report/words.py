@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -206,12 +206,22 @@ def _effect(effect: Any, axis: Axis | None) -> list[str]:
     return [f"your own effect, {type(effect).__name__}"]
 
 
-def detector(design: Design, axis: Axis | None) -> str:
-    """The noise and the effects that every figure includes."""
+def detector(design: Design, axis: Axis | None, swept: Collection[str] = ()) -> str:
+    """The noise and the effects that every figure includes, without the values of any settings that are swept."""
     low, high = (number(one) for one in np.sqrt(np.sort(design.noise_cov.diagonal())[[0, -1]]))
-    noise = f"read noise of {low}" + f" to {high}" * (low != high) + " (standard deviation)"
-    noise = noise if design.snr_db is None else f"Gaussian noise at an SNR of {design.snr_db:g} dB"
-    parts = [noise] * bool(design.noise_cov.any()) + [part for one in design.effects for part in _effect(one, axis)]
+    if design.snr_db is not None:
+        parts = ["Gaussian noise" + f" at an SNR of {design.snr_db:g} dB" * ("snr_db" not in swept)]
+    elif "noise_variance" in swept:
+        parts = ["read noise"]
+    else:
+        parts = [f"read noise of {low}" + f" to {high}" * (low != high) + " (standard deviation)"] * bool(
+            design.noise_cov.any()
+        )
+    for one in design.effects:
+        if "bits" in swept and isinstance(one, jaxmi.Quantiser):
+            parts.append("a converter")
+        elif "light" not in swept or not isinstance(one, jaxmi.Light):
+            parts += _effect(one, axis)
     return f"The simulated device has {series(parts or ['no noise'], most=20)}."
 
 

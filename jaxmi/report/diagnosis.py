@@ -99,7 +99,7 @@ def without_each(design: Design, can_refit: bool) -> Iterator[tuple[str, Effects
             seen.append(name := _NAMES.get(type(one).__name__, type(one).__name__))
             yield name + f" {seen.count(name)}" * (seen.count(name) > 1), _without(effects, one), True
     if design.noise_cov.any():
-        yield "read noise", effects, False
+        yield "read noise" if design.snr_db is None else "Gaussian noise", effects, False
 
 
 def altered(design: Design, effects: Effects, has_noise: bool, train: Data | None) -> Design:

@@ -70,7 +70,7 @@ class Hardware:
             return f"row {row}, column {column}" + "".join(f", channel {one}" for one in channel)
         if self.axis:
             return words.place(self.axis.values[at], self.axis)
-        if places is not None and not names:
+        if places is not None and not names and self.noun != "sensor":
             return f"({', '.join(map(words.place, places[at]))})"
         return names[at] if names else f"column {at}"
 

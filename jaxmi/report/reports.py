@@ -12,7 +12,7 @@ from jaxmi.report.assessment import ROBUSTNESS_ROWS, Assessment, plotted_rows
 from jaxmi.report.page import Grid, Panel, Report, Tile
 from jaxmi.report.parts import Hardware
 from jaxmi.report.summary import BITS_PER_NAT, figures, metric_title
-from jaxmi.report.verdict import change, verdict
+from jaxmi.report.verdict import cost, verdict
 from jaxmi.report.words import Units
 
 _MOST_TARGETS = 4
@@ -123,9 +123,9 @@ def _target_grid(assessment: Assessment, few: Table, units: Units) -> Iterator[G
 def _cost_grid(assessment: Assessment, units: Units) -> Iterator[Grid]:
     if (costs := assessment.costs) is None:
         return
-    metric, whole = assessment.metric, assessment.error(costs.whole).value
+    metric = assessment.metric
     rows = [["With every effect", words.cell(figures(costs.whole)[metric]), ""]] + [
-        [f"Without {name}", words.cell(figures(one)[metric]), change(assessment.error(one).value, whole)]
+        [f"Without {name}", words.cell(figures(one)[metric]), cost(assessment, one)]
         for name, one in sorted(costs.without.items(), key=lambda item: assessment.error(item[1]).value)
     ]
     caption = "Each effect alone is removed, and the parts stay as designed. " + (
@@ -229,7 +229,7 @@ def design_report(
     panels = [
         _hardware_panel(assessment, hardware, few),
         *_result_panels(assessment, hardware, few, units),
-        *_robustness_panels(assessment, hardware.noun, units),
+        *_robustness_panels(assessment, hardware.noun.replace("sensor", "reading"), units),
     ]
     if len(design.record.history):
         caption = "The search's own estimate of its objective, and a running mean. It is not a held-out figure."

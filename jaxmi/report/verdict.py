@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from jaxmi import Status
+from jaxmi import Evaluation, Status
 from jaxmi.report import parts, words
 from jaxmi.report.assessment import Assessment
 from jaxmi.report.diagnosis import own_tolerance
@@ -12,6 +12,7 @@ from jaxmi.report.words import Units
 
 _SLIGHT = 0.02  # A change in the error that is not worth a reader's time.
 _FRAGILE = 1.25  # A build error that multiplies the error by this much calls for another design.
+_FEW_ROWS = 0.002  # Nor is a change in this share of the rows, however small the error.
 _CLIPS = 0.01
 
 
@@ -22,6 +23,13 @@ def change(error: float, reference: float) -> str:
     if error >= 2 * reference:
         return f"{words.number(error / reference, digits=2)} times as high" if reference else "higher"
     return f"{max(abs(error / reference - 1), 0.01):.0%} {'higher' if error > reference else 'lower'}"
+
+
+def cost(assessment: Assessment, without: Evaluation) -> str:
+    """How the error changes when an effect is removed."""
+    assert assessment.costs is not None
+    error, whole = (assessment.error(one).value for one in (without, assessment.costs.whole))
+    return "the same" if assessment.classifies and abs(error - whole) < _FEW_ROWS else change(error, whole)
 
 
 def _figure(assessment: Assessment, error: float, units: Units) -> str:
@@ -84,15 +92,12 @@ def _comparison(assessment: Assessment, units: Units) -> Iterator[str]:
 def _costliest(assessment: Assessment) -> Iterator[str]:
     if (costs := assessment.costs) is None:
         return
-    whole, errors = (
-        assessment.error(costs.whole).value,
-        {k: assessment.error(v).value for k, v in costs.without.items()},
-    )
-    name = min(errors, key=errors.__getitem__)
-    if errors[name] >= (1 - _SLIGHT) * whole:
-        yield f"No effect alone costs more than {_SLIGHT:.0%} of the error."
+    name, least = min(costs.without.items(), key=lambda item: assessment.error(item[1]).value)
+    is_slight = assessment.error(least).value >= (1 - _SLIGHT) * assessment.error(costs.whole).value
+    if is_slight or cost(assessment, least) == "the same":
+        yield "No effect alone costs much."
     else:
-        yield f"The effect that costs most is {name}: without it, the error would be {change(errors[name], whole)}."
+        yield f"The effect that costs most is {name}: without it, the error would be {cost(assessment, least)}."
 
 
 def _fragility(assessment: Assessment, units: Units) -> Iterator[str]:
@@ -109,7 +114,7 @@ def _fragility(assessment: Assessment, units: Units) -> Iterator[str]:
     if not found:
         return
     ratio, cause, error, nominal = max(found)
-    if ratio < 1 + _SLIGHT or (assessment.classifies and error - nominal < 0.002):
+    if ratio < 1 + _SLIGHT or (assessment.classifies and error - nominal < _FEW_ROWS):
         yield f"The error hardly changes with {' or with '.join(one[1] for one in found)}."
     else:
         result = f"With {cause}, the error would be {change(error, nominal)} ({_figure(assessment, error, units)})."

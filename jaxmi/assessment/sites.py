@@ -86,7 +86,7 @@ def _adjoining(site: int, good: np.ndarray, positions: np.ndarray) -> np.ndarray
         found += near[left[near]].tolist()
         left[near] = False
     distances = np.linalg.norm(positions[found] - positions[site], axis=1)
-    return np.array(found)[np.lexsort((found, np.not_equal(found, site), distances))]
+    return np.array(found)[np.lexsort(np.array([found, np.not_equal(found, site), distances]))]
 
 
 def _wanted(sample: Sample, classifies: bool, rng: np.random.Generator) -> np.ndarray:

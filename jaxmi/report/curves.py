@@ -196,10 +196,8 @@ def plot_settings(
     if not (found := curves_along(assessments, key)):
         raise ValueError(f"No two of the assessments differ in {key} alone.")
     for (held, curve), colour in zip(found.items(), colours(len(found)), strict=True):
-        at, label = (
-            [swept_settings(one.design)[key] or 0 for one in curve],
-            ", ".join(phrase(*one, noun) for one in held),
-        )
+        at = [swept_settings(one.design)[key] or 0 for one in curve]
+        label = ", ".join(phrase(name, value, noun) for name, value in held)
         _curve(ax, at, [figures(one.evaluation)[metric] for one in curve], colour, label or "jaxmi")
     _finish_sweep(ax, key, list(found.values()), metric, units, noun)
 

@@ -109,7 +109,7 @@ def _site_grid(assessment: Assessment, hardware: Hardware) -> Grid:
     design, noun, sites = hardware.design, hardware.noun, assessment.sites
     table = {"": [str(at + 1) for at in range(len(hardware.sites))], words.capital(noun): hardware.names}
     if noun == "sensor":
-        members = (np.flatnonzero(columns.owners(design) == site) for site in hardware.sites)
+        members = (np.flatnonzero(columns.owners(design) == site).tolist() for site in hardware.sites)
         table["Reads"] = [words.series(map(hardware.column, one), most=4) for one in members]
     elif noun in ("pixel", "site") and not design.schema.columns:
         table["Column of x"] = list(map(str, hardware.sites))

@@ -150,7 +150,7 @@ def plot_sites(
     elif places is not None and places.shape[1] > 1:
         size = float(np.clip(45_000 / len(places), 2, 60))
         shade: Any = {"color": "#d5dae2"} if x is None else {"c": x.std(0), "cmap": "Greys", "vmin": 0, "alpha": 0.6}
-        dots = ax.scatter(*places[:, :2].T, s=size, marker="s", lw=0, rasterized=True, **shade)
+        dots = ax.scatter(places[:, 0], places[:, 1], s=size, marker="s", lw=0, rasterized=True, **shade)
         if x is not None:
             side = "bottom" if np.ptp(places[:, 0]) > 1.6 * np.ptp(places[:, 1]) else "right"
             ax.figure.colorbar(dots, ax=ax, location=side, shrink=0.6, label="Standard deviation over the rows")

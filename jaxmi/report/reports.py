@@ -72,8 +72,8 @@ def _tiles(assessment: Assessment, units: Units) -> Iterator[Tile]:
     targets = words.targets(design, units)
     for key, one in shown_figures(assessment).items():
         if key == "rmse" and errors is not None and 1 < len(targets) <= _MOST_TARGETS:
-            for (name, unit), error in zip(targets, errors, strict=True):
-                yield Tile(f"RMSE of {name}", words.amount(error), f"in {unit}, held out" if unit else "held out")
+            for (target, unit), error in zip(targets, errors, strict=True):
+                yield Tile(f"RMSE of {target}", words.amount(error), f"in {unit}, held out" if unit else "held out")
         elif key != "log_loss_bits":
             yield Tile(metric_title(key, design, units), words.rounded(one)[0], f"± {words.rounded(one)[1]}, held out")
     if (name := assessment.best_alternative) is not None:

@@ -22,6 +22,7 @@ _MOST_DIRECTIONS, _MOST_IN_ALL = 6, 256  # Of crosstalk and of errors in entries
 _SHARED = 3  # Offsets, gains and shifts also have a part that all channels share.
 _ROUNDS, _UPDATES = 4, 15
 _MOST_GROWTH = 1e3  # A kind starts at the variance that would explain the whole misfit. Far more only fits noise.
+_LEAST_SIGNAL = 1e-3  # The variance that the known samples must give some channel, over its noise.
 _TRUST = 4  # The design's noise level counts as this many readings.
 _MOST_UNEXPLAINED, _MOST_NOISE = 0.25, 9.0  # As shares of the readings' variance, and of the design's noise variance.
 
@@ -137,10 +138,10 @@ def estimate(device: Device, x: np.ndarray, y: np.ndarray) -> BuildErrors:
 
 
 def _check_channels(y: np.ndarray, z: np.ndarray, noise: np.ndarray) -> None:
-    varies = z.var(0) > noise.mean(0).diagonal()
-    if not varies.any():
-        raise InputError("The known samples in `x` differ by less than the noise. Choose samples that span the range.")
-    if (dead := varies & (np.ptp(y, axis=0) == 0)).any():
+    variances, noises, stuck = z.var(0), noise.mean(0).diagonal(), np.ptp(y, axis=0) == 0
+    if (variances <= _LEAST_SIGNAL * noises).all():
+        raise InputError("The known samples in `x` all read alike. Choose samples that span the range.")
+    if (dead := stuck & ((variances > noises) | stuck.all())).any():
         j = dead.argmax()
         raise InputError(f"Channel {j + 1} of `y` always reads {y[0, j]:g}. Repair it: no calibration can.")
 

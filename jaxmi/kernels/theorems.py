@@ -18,7 +18,7 @@ from jaxmi.kernels.draws import draw
 from jaxmi.kernels.likelihood import AbstractDiscrete, AbstractLikelihood
 from jaxmi.kernels.posterior import posterior_statistic
 from jaxmi.kernels.responsibilities import LOGIT_ERROR, Posterior, Question
-from jaxmi.kernels.tiles import Result, matmul
+from jaxmi.kernels.tiles import Result, in_turn, matmul
 from jaxmi.kernels.weights import weight_gradient
 
 REPLICATES = 16
@@ -70,18 +70,23 @@ def _evaluate(
     return per_draw, sums[:, :1], matmul(gaussians.loadings, slopes)
 
 
+def _evaluator(likelihood: AbstractLikelihood, label: bool, n: int, replicates: int) -> Callable:
+    evaluate = partial(_evaluate, label=label, n=n, replicates=replicates)
+    return in_turn(evaluate) if likelihood.gaussians is None else evaluate
+
+
 @partial(jax.custom_jvp, nondiff_argnums=(2, 3, 4))
 def _per_draw(
     likelihood: AbstractLikelihood, key: PRNGKeyArray, label: bool, n: int, replicates: int
 ) -> Float[Array, " n"]:
-    return _evaluate(likelihood, key, label, n, replicates)[0]
+    return _evaluator(likelihood, label, n, replicates)(likelihood, key)[0]
 
 
 @partial(_per_draw.defjvp, symbolic_zeros=True)
 def _per_draw_jvp(label: bool, n: int, replicates: int, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     """Every draw gets the derivative of the mean, which is all that is ever taken of them."""
     (likelihood, key), change = primals, tangents[0].components
-    per_draw, means, roots = _evaluate(likelihood, key, label, n, replicates)
+    per_draw, means, roots = _evaluator(likelihood, label, n, replicates)(likelihood, key)
     within = 0 if label or likelihood.gaussians is None else likelihood.gaussians.information[:, None]
     terms = (
         (change.means, lambda: means),

@@ -84,6 +84,15 @@ def recomputed(function: Callable) -> Callable:
     return jax.checkpoint(jax.checkpoint(function, prevent_cse=False), prevent_cse=False)
 
 
+def in_turn(function: Callable) -> Callable:
+    """Under `vmap`, a CPU takes one member at a time, since a batch of tiles outgrows its cache."""
+    if tiling() is not _CPU:
+        return function
+    looped = jax.custom_jvp(jax.custom_batching.sequential_vmap(function))
+    looped.defjvp(partial(jax.jvp, function))  # `sequential_vmap` itself has no reverse mode.
+    return looped
+
+
 def split_rows(rows: PyTree, share: Float[Array, "n ..."], parts: int) -> tuple[PyTree, Float[Array, "parts tile ..."]]:
     """Equal parts along a new leading axis. The last is filled with rows of share zero."""
 

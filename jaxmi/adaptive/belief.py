@@ -1,6 +1,6 @@
 """The mixture's exact posterior, one reading at a time. Components lie along the last axis, which vectorises."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -29,40 +29,41 @@ class Belief(NamedTuple):
 
 
 class Forecast(NamedTuple):
-    """The next reading of some rows under some components: mean + slopes·v + N(0, rest), for standard normal v."""
+    """The next reading of some rows under some components."""
 
     means: Float[Array, "k rows"]
-    slopes: Float[Array, "k r rows"]
-    rest: Float[Array, "k rows"]
+    variances: Float[Array, "k rows"]
     unknown: Float[Array, "k rows"]
-    """The share of e's variance that earlier readings of the same row have left."""
-
-    @property
-    def variances(self) -> Float[Array, "k rows"]:
-        return jnp.square(self.slopes).sum(1) + self.rest
+    """The share s of e's variance that earlier readings of the same row have left."""
+    slopes: Float[Array, "k r rows"]
+    """loadings @ roots. The reading has s times these slopes on the whitened factors."""
 
 
-def _repeated(means: Array, slopes: Array, lasting: Array, noise: Array, times: Array, averages: Array) -> Forecast:
-    """After n readings of mean ȳ, expect s (mean + u·loadings) + (1 − s) ȳ, with s = noise / (noise + n var e)."""
+def _next_reading(mean: Array, lasting: Array, noise: Array, times: Array, average: Array) -> tuple[Array, ...]:
+    """Its mean, its variance for known u, and s = noise / (noise + n var e).
+
+    After n readings of mean ȳ, it is s (mean + u·loadings) + (1 − s) ȳ + N(0, s var e + noise).
+    """
     unknown = noise / (noise + times * lasting)
-    return Forecast(
-        averages + unknown * (means - averages), slopes * unknown[:, None], unknown * lasting + noise, unknown
-    )
+    return average + unknown * (mean - average), unknown * lasting + noise, unknown
 
 
 class Posterior(eqx.Module):
     """A mixture, with copies that keep each row's numbers together in memory."""
 
     mixture: Mixture
-    loadings: Float[Array, "pool r k"]
-    diagonals: Float[Array, "pool 3 k"]
+    loadings: Float[Any, "pool r k"]
+    diagonals: Float[Any, "pool 3 k"]
     """The mean, and the variances of e and of the noise."""
-    target_grams: Float[Array, "k r r"]
+    target_grams: Float[Any, "k r r"]
+    most_read: int = eqx.field(static=True)
+    """How many different rows a scene can read."""
 
-    def __init__(self, mixture: Mixture):
-        self.mixture, self.loadings = mixture, mixture.loadings.T
-        self.diagonals = np.stack([mixture.means.T, mixture.lasting.T, mixture.noise.T], 1)  # type: ignore[assignment]
+    def __init__(self, mixture: Mixture, n_readings: int):
+        self.mixture, self.loadings = mixture, np.ascontiguousarray(mixture.loadings.T)
+        self.diagonals = np.stack([mixture.means.T, mixture.lasting.T, mixture.noise.T], 1)
         self.target_grams = mixture.target_loadings @ mixture.target_loadings.mT
+        self.most_read = min(n_readings, len(self.loadings))
 
     def prior(self) -> Belief:
         n_rows, r, k = self.loadings.shape
@@ -70,33 +71,42 @@ class Posterior(eqx.Module):
         zeros = jnp.zeros(n_rows, jnp.float32)
         return Belief(self.mixture.log_weights, jnp.zeros((r, k), jnp.float32), roots, zeros, zeros)
 
+    def _of(self, belief: Belief, rows: Array) -> tuple[Array, Array, Array]:
+        """Each component's mean of these rows given u's, and the variances of e and of the noise."""
+        means, lasting, noise = jnp.moveaxis(self.diagonals[rows], -2, 0)
+        return means + (self.loadings[rows] * belief.means).sum(-2), lasting, noise
+
     def of_rows(self, belief: Belief, rows: Int[Array, " rows"]) -> Forecast:
         """A few rows under every component."""
-        loadings, (means, lasting, noise) = self.loadings[rows], self.diagonals[rows].transpose(1, 2, 0)
-        slopes = sum(loadings[:, i, None] * root for i, root in enumerate(belief.roots))
-        means += (loadings * belief.means).sum(1).T
-        return _repeated(means, jnp.transpose(slopes), lasting, noise, belief.times[rows], belief.averages[rows])
+        loadings, history = self.loadings[rows], (belief.times[rows, None], belief.averages[rows, None])
+        means, rest, unknown = _next_reading(*self._of(belief, rows), *history)
+        # Written out, these sums fuse into one loop, which takes half the time of a batch of small products.
+        slopes: Any = sum(loadings[:, i, None] * root for i, root in enumerate(belief.roots))
+        variances = unknown**2 * sum(slopes[:, i] ** 2 for i in range(len(belief.roots))) + rest
+        return Forecast(means.T, variances.T, unknown.T, slopes.T)
 
     def of_components(self, belief: Belief, some: Int[Array, " k"]) -> Forecast:
         """Every row under a few components."""
         mixture, factors = self.mixture, jnp.concatenate([belief.means[:, None, some], belief.roots[..., some]], 1)
         found = einsum("rsk,krp->ksp", factors, mixture.loadings[some])
-        means, lasting, noise = mixture.means[some] + found[:, 0], mixture.lasting[some], mixture.noise[some]
-        return _repeated(means, found[:, 1:], lasting, noise, belief.times, belief.averages)
+        diagonals = mixture.means[some] + found[:, 0], mixture.lasting[some], mixture.noise[some]
+        means, rest, unknown = _next_reading(*diagonals, belief.times, belief.averages)
+        return Forecast(means, unknown**2 * jnp.square(found[:, 1:]).sum(1) + rest, unknown, found[:, 1:])
 
     def observe(self, belief: Belief, row: Int[Array, ""], y: Float[Array, ""]) -> Belief:
         """Bayes' rule for the weights, and Potter's rank-one update of each component. `NONE` changes nothing."""
-        forecast, real = self.of_rows(belief, row[None]), row != NONE
-        slopes, variance, rest = forecast.slopes[..., 0].T, forecast.variances[:, 0], forecast.rest[:, 0]
-        error, gain = y - forecast.means[:, 0], real * (belief.roots * slopes).sum(1) / variance
-        log_weights = belief.log_weights - 0.5 * real * (jnp.log(variance) + error**2 / variance)
-        times = belief.times[row] + 1
+        real, times, average = row != NONE, belief.times[row], belief.averages[row]
+        mean, rest, unknown = _next_reading(*self._of(belief, row), times, average)
+        slopes = ((unknown * self.loadings[row])[:, None] * belief.roots).sum(0)
+        variance = jnp.square(slopes).sum(0) + rest
+        gain = real * (belief.roots * slopes).sum(1) / variance
+        log_weights = belief.log_weights - 0.5 * real * (jnp.log(variance) + (y - mean) ** 2 / variance)
         return Belief(
             log_weights - log_weights.max(),
-            belief.means + gain * error,
+            belief.means + gain * (y - mean),
             belief.roots - gain[:, None] * (slopes / (1 + jnp.sqrt(rest / variance))),
             belief.times.at[row].add(real),
-            belief.averages.at[row].add(real * (y - belief.averages[row]) / times),
+            belief.averages.at[row].add(real * (y - average) / (times + 1)),
         )
 
     def by_class(self, weights: Float[Array, " k"], codes: Int[Array, " k"]) -> Float[Array, "classes k"]:
@@ -105,14 +115,14 @@ class Posterior(eqx.Module):
     def probabilities(self, belief: Belief) -> Float[Array, " classes"]:
         return self.by_class(belief.weights, self.mixture.codes).sum(1)
 
-    def target_means(self, belief: Belief) -> Float[Array, "k q"]:
-        mixture = self.mixture
-        means = mixture.target_means + einsum("rk,krq->kq", belief.means, mixture.target_loadings)
+    def estimate(self, belief: Belief) -> Float[Array, " q"]:
+        """The posterior mean of the targets."""
+        mixture, weights = self.mixture, belief.weights
+        loadings = mixture.target_loadings.reshape(belief.means.size, -1)
+        means = matmul(weights, mixture.target_means) + matmul((belief.means * weights).T.ravel(), loadings)
         if mixture.own is None:
             return means
-        left = belief.averages - mixture.means - einsum("rk,krp->kp", belief.means, mixture.loadings)
-        known = belief.times * mixture.lasting
-        return means + mixture.own * left * known / (known + mixture.noise)
-
-    def estimate(self, belief: Belief) -> Float[Array, " q"]:
-        return matmul(belief.weights, self.target_means(belief))
+        times, rows = jax.lax.top_k(belief.times, self.most_read)
+        expected, lasting, noise = self._of(belief, rows)
+        e = (belief.averages[rows, None] - expected) * (1 - noise / (noise + times[:, None] * lasting))
+        return means.at[rows].add(matmul(mixture.own[:, rows].T * e, weights))

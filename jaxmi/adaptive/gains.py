@@ -50,25 +50,26 @@ def _separation(by_class: Float[Array, "classes k"], forecast: Forecast) -> Floa
 
 def _information(by_class: Float[Array, "classes k"], forecast: Forecast) -> Float[Array, " rows"]:
     """I(C; the bin that the reading falls in), with Φ(z) ≈ (1 + tanh 0.85 z) / 2."""
-    offsets, variances, total = _moments(by_class.sum(0), forecast)
-    z = (_EDGES[:, None] * jnp.sqrt(total) - offsets[:, None]) * jax.lax.rsqrt(variances)[:, None]
-    masses = by_class.sum(1)[:, None, None] + LEAST_MASS
-    below = einsum("ck,kbp->cbp", by_class, 0.5 + 0.5 * jnp.tanh(0.85 * z)) / masses
+    offsets, variances, total = (one.T for one in _moments(by_class.sum(0), forecast))
+    z = (_EDGES[:, None] * jnp.sqrt(total)[:, None, None] - offsets[:, None]) * jax.lax.rsqrt(variances)[:, None]
+    masses = by_class.sum(1) + LEAST_MASS
+    below = einsum("pbk,ck->pbc", 0.5 + 0.5 * jnp.tanh(0.85 * z), by_class) / masses
     chances = jnp.diff(below, axis=1, prepend=0.0, append=1.0).clip(LEAST_MASS)
-    return (masses * chances * jnp.log(chances / (masses * chances).sum(0))).sum((0, 1))
+    return (masses * chances * jnp.log(chances / (masses * chances).sum(2, keepdims=True))).sum((1, 2))
 
 
 def _explained(posterior: Posterior, belief: Belief, some: Any, weights: Array, rows: Any, seen: Forecast) -> Array:
     """The fall in squared error: exactly within each component, and by linear regression between them."""
     mixture, (offsets, variances, total) = posterior.mixture, _moments(weights, seen)
-    roots, targets = belief.roots[..., some], posterior.target_means(belief)[some]
+    roots, factors = belief.roots[..., some], belief.means[:, some].T
+    targets = mixture.target_means[some] + (factors[..., None] * mixture.target_loadings[some]).sum(1)
     grams = einsum("rsk,krt,tuk->ksu", roots, posterior.target_grams[some], roots)
     within = (einsum("ksu,kup->ksp", grams, seen.slopes) * seen.slopes).sum(1)
     if mixture.own is not None:
-        within += jnp.square((mixture.own * mixture.lasting)[:, rows][some] * seen.unknown)
+        within += jnp.square(mixture.own[some][:, rows] * mixture.lasting[some][:, rows])
     spread = (targets - matmul(weights, targets)) * weights[:, None]
     between = (matmul(matmul(spread, spread.T), offsets) * offsets).sum(0)
-    return matmul(weights, within / variances) + between / total
+    return matmul(weights, within * seen.unknown**2 / variances) + between / total
 
 
 def _is_new(weights: Array, forecast: Forecast) -> Array:

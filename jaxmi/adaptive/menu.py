@@ -1,9 +1,10 @@
 """The rows that an instrument can take next, what they cost, and what they read."""
 
 import copy
+import dataclasses
 from typing import Any
 
-import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
@@ -20,7 +21,9 @@ NONE = -1
 _ROUNDING = 1 + 1e-6  # Costs are summed in float32.
 
 
-class Menu(eqx.Module):
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class Menu:
     """An option is a site or a part, and reads one or several rows of the pool."""
 
     members: Int[Any, "options each"]
@@ -60,7 +63,8 @@ class Menu(eqx.Module):
         return allowed & ((due == NONE) | (jnp.arange(len(allowed)) == due))
 
 
-class Instrument(eqx.Module):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Instrument:
     """Y = a·x + W for any row a of the pool, through the effects."""
 
     pool: Float[np.ndarray, "pool d"] | None

@@ -1,9 +1,9 @@
 """A finished adaptive design."""
 
+import dataclasses
 import os
 from typing import Any
 
-import equinox as eqx
 import jax
 import numpy as np
 
@@ -29,7 +29,9 @@ _CASES = 1024
 _MOST_DRAWS = 16
 
 
-class Policy(eqx.Module):
+# Calling a method of an equinox module takes a tenth of a millisecond, so what a step uses on the host is plain.
+@dataclasses.dataclass(frozen=True, eq=False)
+class Policy:
     """It chooses each reading from those before it, and decodes them. `fit_adaptive` and `load` make one."""
 
     n_measurements: int
@@ -45,11 +47,12 @@ class Policy(eqx.Module):
     thrift: float = 0.0
     calibrations: tuple[Calibration, ...] = ()
     """After each number of readings, from 1."""
-    planner: Any = eqx.field(default=None, metadata={"saved": False})
+    planner: Any = dataclasses.field(default=None, metadata={"saved": False})
 
     def ready(self) -> "Policy":
         """The policy with its arrays on the device."""
-        return replaced(self, planner=jax.device_put(Planner(Posterior(self.mixture), self.menu, self.thrift)))
+        posterior = Posterior(self.mixture, self.n_measurements * self.menu.members.shape[1])
+        return replaced(self, planner=jax.device_put(Planner(posterior, self.menu, self.thrift)))
 
     @property
     def classes(self) -> np.ndarray | None:

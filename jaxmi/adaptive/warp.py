@@ -1,8 +1,8 @@
 """Each row's readings on the scale where the mixture describes them."""
 
+import dataclasses
 from typing import Any
 
-import equinox as eqx
 import numpy as np
 from jaxtyping import Float
 
@@ -14,7 +14,8 @@ _KNEE = 0.1  # Of a reading's mean distance from its origin.
 _FARTHEST = 1e6  # In standard deviations. Further out, squares would overflow in float32.
 
 
-class Warp(eqx.Module):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Warp:
     """(f(y) − centre) / scale, where f(y) is y, or arcsinh((y − origin) / knee) for readings with a long tail."""
 
     centre: Float[np.ndarray, " pool"]

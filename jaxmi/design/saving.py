@@ -99,7 +99,7 @@ def tagged(node: Any, tags: dict[str, Any]) -> Any:
     tag = next((tag for tag, kind in tags.items() if kind is type(node)), None)
     if tag and isinstance(node, enum.Enum):
         return Tagged(tag, {"name": node.name})
-    if isinstance(node, eqx.Module):
+    if tag or isinstance(node, eqx.Module):
         fields = {name: tagged(getattr(node, name), tags) for name in stored_fields(node)}
         return Tagged(tag or _user_tag(type(node)), fields)
     return node

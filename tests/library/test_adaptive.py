@@ -71,7 +71,7 @@ def after(posterior, rows, y):
 
 def test_updates_with_repeats_match_the_joint_gaussian_and_gains_match_quadrature():
     mixture, rows, y = random_mixture(4, 2), np.array([2, 0, 2, 2]), np.array([0.3, -0.5, 0.9, 0.1])
-    weights, estimate, found = after(Posterior(mixture), np.append(rows, -1), np.append(y, 7.0))
+    weights, estimate, found = after(Posterior(mixture, 5), np.append(rows, -1), np.append(y, 7.0))
     expected, means, covariances = conditioned(mixture, rows, y)
     np.testing.assert_allclose(weights, expected, atol=1e-5)
     np.testing.assert_allclose(estimate, expected @ means, atol=1e-5)
@@ -86,7 +86,7 @@ def test_the_gain_without_labels_is_the_fall_in_a_gaussians_squared_error():
     mixture = jaxmi.archive.replaced(mixture, lasting=0 * mixture.lasting)
     cov = conditioned(mixture, rows, y)[2][0]
     expected = np.square(cov).sum(0) / (cov.diagonal() + mixture.noise[0])
-    np.testing.assert_allclose(after(Posterior(mixture), rows, y)[2], expected, rtol=1e-4)
+    np.testing.assert_allclose(after(Posterior(mixture, 5), rows, y)[2], expected, rtol=1e-4)
 
 
 def test_a_scene_keeps_its_brightness_and_counts_new_photons():

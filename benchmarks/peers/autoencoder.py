@@ -9,7 +9,7 @@ _WIDTH = 256
 _BATCH = 256
 
 
-def _perceptron(*widths: int) -> nn.Module:
+def perceptron(*widths: int) -> nn.Module:
     layers = [part for i in range(len(widths) - 1) for part in (nn.Linear(widths[i], widths[i + 1]), nn.GELU())]
     return nn.Sequential(*layers[:-1])
 
@@ -21,8 +21,8 @@ class Autoencoder:
         torch.manual_seed(0)
         self.noise_cov, self._snr, self._scaler = np.eye(m), 10 ** (snr_db / 10), StandardScaler().fit(x)
         self._classes, codes = np.unique(labels, return_inverse=True)
-        self._encoder = _perceptron(x.shape[1], _WIDTH, _WIDTH, m)
-        self._decoder = _perceptron(m, _WIDTH, _WIDTH, len(self._classes))
+        self._encoder = perceptron(x.shape[1], _WIDTH, _WIDTH, m)
+        self._decoder = perceptron(m, _WIDTH, _WIDTH, len(self._classes))
         inputs, answers = self._inputs(x), torch.as_tensor(codes)
         optimizer = torch.optim.AdamW(nn.ModuleList([self._encoder, self._decoder]).parameters(), fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, max_lr=0.01, total_steps=steps)

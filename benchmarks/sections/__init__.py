@@ -7,6 +7,7 @@ SECTIONS = (
     "designs",
     "untuned",
     "hardware",
+    "adaptive",
     "scaling",
     "interfaces",
     "routes",

@@ -100,7 +100,8 @@ class Posterior(eqx.Module):
         slopes = ((unknown * self.loadings[row])[:, None] * belief.roots).sum(0)
         variance = jnp.square(slopes).sum(0) + rest
         gain = real * (belief.roots * slopes).sum(1) / variance
-        log_weights = belief.log_weights - 0.5 * real * (jnp.log(variance) + (y - mean) ** 2 / variance)
+        surprise = (jnp.log(variance) + (y - mean) ** 2 / variance) / 2
+        log_weights = belief.log_weights - real * self.mixture.power * surprise
         return Belief(
             log_weights - log_weights.max(),
             belief.means + gain * (y - mean),

@@ -1,6 +1,6 @@
 """`fit_adaptive`: a mixture over the pool's readings, tuned and calibrated on simulated paths."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -65,17 +65,6 @@ def _hardware(job: Job, problem: Problem) -> tuple[Instrument, Menu]:
     return instrument.prepared(x[:CHECKED_ROWS], checks.seeded(job.seed, 20)), Menu.of(choice)
 
 
-def _ladders(mixtures: Mixtures) -> Iterator[tuple[str, tuple]]:
-    """Each setting's other values, outwards from its first. The next is tried only if the last did better."""
-    if mixtures.has_long_tails:
-        yield "is_warped", (False,)
-    yield "ridge", (0.1, 0.25, 0.6)
-    yield "ridge", (3e-3, 1e-4, 1e-6, 0.0)
-    yield "pseudo_rows", (15.0, 75.0, 400.0)
-    yield "pseudo_rows", (0.5,)
-    yield "is_clustered", (False,)
-
-
 def fit_adaptive(
     x: Any,
     labels: Any = None,
@@ -109,21 +98,11 @@ def fit_adaptive(
     facts = Status.CONVERGED, np.zeros(0), True, "adaptive", data.notes, problem.effects
     record = Record(job.objective.name, job.seed, len(data.rows), *facts)
 
-    def policy_for(settings: Settings, thrift: float, *, all_rows: bool = False) -> Policy:
+    def policy_for(settings: Settings, all_rows: bool = False) -> Policy:
         model = *mixtures.fit(settings, all_rows=all_rows), mixtures.target_centre, mixtures.target_scale
-        return Policy(problem.m, constraint, instrument, menu, *model, data.schema, record, thrift).ready()
+        return Policy(problem.m, constraint, instrument, menu, *model, data.schema, record, settings.thrift).ready()
 
-    settings, thrifts = Settings(is_warped=mixtures.has_long_tails), (0.0, 0.5, 1.0) if np.ptp(menu.costs) else (0.0,)
-    validation = Validation(job, first := policy_for(settings, thrifts[len(thrifts) // 2]))
-    # Choices depend only on the readings, so any model can decode another's paths, which is far quicker.
-    options = validation.paths(first).options
-    least, usual = validation.loss(first, options), settings
-    for name, values in _ladders(mixtures):
-        for value in values if getattr(settings, name) == getattr(usual, name) else ():
-            trial = settings._replace(**{name: value})
-            if not (loss := validation.loss(policy_for(trial, 0.0), options)) < least:
-                break
-            settings, least = trial, loss
-    trials = [policy_for(settings, thrift) for thrift in thrifts]
-    best = min(trials, key=validation.loss) if len(trials) > 1 else trials[0]
-    return replaced(policy_for(settings, best.thrift, all_rows=True), calibrations=validation.calibrations(best))
+    first = Settings("arcsinh" if mixtures.has_long_tails else "shared", thrift=0.5 * bool(np.ptp(menu.costs)))
+    validation = Validation(job, policy_for, first)
+    settings = validation.tuned()
+    return replaced(policy_for(settings, True), calibrations=validation.calibrations(settings))

@@ -63,8 +63,9 @@ def _explained(posterior: Posterior, belief: Belief, some: Any, weights: Array, 
     mixture, (offsets, variances, total) = posterior.mixture, _moments(weights, seen)
     roots, factors = belief.roots[..., some], belief.means[:, some].T
     targets = mixture.target_means[some] + (factors[..., None] * mixture.target_loadings[some]).sum(1)
-    grams = einsum("rsk,krt,tuk->ksu", roots, posterior.target_grams[some], roots)
-    within = (einsum("ksu,kup->ksp", grams, seen.slopes) * seen.slopes).sum(1)
+    within = (
+        einsum("rsk,krt,tuk,kup->ksp", roots, posterior.target_grams[some], roots, seen.slopes) * seen.slopes
+    ).sum(1)
     if mixture.own is not None:
         within += jnp.square(mixture.own[some][:, rows] * mixture.lasting[some][:, rows])
     spread = (targets - matmul(weights, targets)) * weights[:, None]

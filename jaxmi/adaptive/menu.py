@@ -1,6 +1,5 @@
 """The rows that an instrument can take next, what they cost, and what they read."""
 
-import copy
 import dataclasses
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxmi.archive import replaced
-from jaxmi.batches import members_by_class, padded
+from jaxmi.batches import members_by_class, padded, slices
 from jaxmi.constraints.choice import AbstractChoice
 from jaxmi.effects.base import AbstractEffect, Signal, Stage
 from jaxmi.effects.gaussian import GaussianNoise
@@ -88,25 +87,25 @@ class Instrument:
         """Every row of the pool read so many times, as times × scenes × pool.
 
         A scene keeps its own noise, its brightness and its built device, and the detector's noise is new each time.
-        If `mirrored`, each second reading meets the opposite of the noise before it.
+        If `mirrored`, the second half of the times meets the opposite of the noise in the first.
         """
-        lasting, fresh = rng.spawn(2)
-        x = apply(tuple(one for one in self.effects if one.stage == Stage.SOURCE), x, normals_from(lasting))
-        rest = [one for one in self.effects if one.stage != Stage.SOURCE]
-        detector = in_order([GaussianNoise(np.asarray(self.noise_variance)), *rest])
-        clean = self.clean(x)
-        signal = self._signal(x) if any(one.needs_signal for one in rest) else None
+        streams, width = normals_from(rng), x.shape[1] if self.pool is None else len(self.pool)
+        source = tuple(one for one in self.effects if one.stage == Stage.SOURCE)
+        detector = in_order([GaussianNoise(np.asarray(self.noise_variance)), *self.effects[len(source) :]])
 
-        def read(rng: np.random.Generator, sign: float) -> np.ndarray:
-            kept, new = normals_from(copy.deepcopy(lasting)), normals_from(copy.deepcopy(rng), sign)
+        def normals(effect: AbstractEffect, shape: tuple[int, ...]) -> np.ndarray:
+            if effect.stage <= Stage.LIGHT:
+                return np.tile(streams(effect, (shape[0], shape[1] // times, width)), (1, times, 1))
+            drawn = streams(effect, (shape[0], shape[1] // (1 + mirrored), width))
+            return np.concatenate([drawn, -drawn], 1) if mirrored else drawn
 
-            def normals(effect: AbstractEffect, shape: tuple[int, ...]) -> np.ndarray:
-                return (kept if effect.stage <= Stage.LIGHT else new)(effect, shape)
-
-            return apply(detector, clean, normals, signal)
-
-        signs = (1, -1) if mirrored else (1,)
-        return np.stack([read(one, sign) for one in fresh.spawn(times // len(signs)) for sign in signs])
+        result = np.empty((times, len(x), width))
+        for part in slices(len(x), times * max(width, x.shape[1])):
+            some = apply(source, x[part], streams)
+            signal = self._signal(np.tile(some, (times, 1))) if any(one.needs_signal for one in detector) else None
+            y = apply(detector, np.tile(self.clean(some), (times, 1)), normals, signal)
+            result[:, part] = y.reshape(times, -1, width)
+        return result
 
     def prepared(self, x: np.ndarray, rng: np.random.Generator) -> "Instrument":
         """With open effects set for these scenes. Raises ValueError if an effect cannot apply to them."""

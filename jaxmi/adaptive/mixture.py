@@ -36,6 +36,8 @@ class Mixture(eqx.Module):
     own: Float[Any, "k pool"] | None
     """Where target p is the column that row p reads: its slope on e_p."""
     n_classes: int = eqx.field(static=True)
+    power: float = 1.0
+    """On each reading's likelihood. Real rows are not Gaussian, so a mixture that believes it in full is too sure."""
 
 
 class Scenes(NamedTuple):
@@ -65,7 +67,7 @@ class _Spread(NamedTuple):
     noise: np.ndarray
 
 
-def _factors(root: np.ndarray, seen: np.ndarray, rank: int) -> np.ndarray:
+def leading_factors(root: np.ndarray, seen: np.ndarray, rank: int) -> np.ndarray:
     """The rows of `root` combined into `rank` that keep the most of `seen`, which is a view of the same rows."""
     if len(root) <= rank:
         return padded(root, rank)
@@ -102,7 +104,7 @@ def fit_mixture(
         own, kept = (weights / total).astype(np.float32), np.float32(1 - weights.sum() / total)
         root = (joint[rows] - centre) * own[:, None] ** 0.5
         root = root if prior is None else np.vstack([root, kept**0.5 * prior.root])
-        factors = _factors(
+        factors = leading_factors(
             root, np.hstack([root[:, :width], emphasis * root[:, width:]]) if emphasis else root[:, :width], r
         )
 
@@ -119,14 +121,16 @@ def fit_mixture(
     def mean(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return (weights / weights.sum()).astype(np.float32) @ joint[rows]
 
-    classes = members_by_class(scenes.codes, n_classes)
+    classes, everything = members_by_class(scenes.codes, n_classes), np.arange(len(joint))
     centres = np.array([mean(rows, scenes.weights[rows]) for rows in classes])
-    common = spread(np.arange(len(joint)), scenes.weights, centres[scenes.codes], None, 2 * rank)
+    common = spread(everything, scenes.weights, centres[scenes.codes], None, 2 * rank)
     parts = []
     for code, rows in enumerate(classes):
-        within = spread(rows, scenes.weights[rows], centres[code], common, 2 * rank)
         own = shares[rows].T * runs * scenes.weights[rows]
-        own = own[own.sum(1) >= min(FEWEST_ROWS_IN_A_MEAN, own.sum(1).max())]
+        own = own[own.sum(1) >= FEWEST_ROWS_IN_A_MEAN]
+        if not len(own):  # The moments of one or two rows would give them away, so all rows stand in for them.
+            rows, own = everything, scenes.weights[None]
+        within = spread(rows, scenes.weights[rows], mean(rows, scenes.weights[rows]), common, 2 * rank)
         for weights in own:
             some = weights > _NEGLIGIBLE * weights.max()
             centre = mean(rows[some], weights[some])

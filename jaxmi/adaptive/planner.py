@@ -16,7 +16,7 @@ from jaxmi.adaptive.menu import NONE, Menu
 from jaxmi.batches import padded
 
 _SHORTLIST = 12
-_BLOCKS = (1, 8, 64)  # The numbers of scenes that are compiled for.
+_BLOCK = 64  # The one number of scenes that is compiled for.
 _CHEAPEST = 1e-3  # Of the mean cost, so that a free option has a finite gain for its cost.
 
 
@@ -83,21 +83,26 @@ class Planner(eqx.Module):
 
 
 @partial(jax.jit, static_argnames=("method", "settings"))
-def _block(planner: Planner, scenes: tuple, method: Callable, settings: tuple) -> Any:
-    def one(scene: tuple) -> Any:
-        return method(planner, *scene, *settings)
+def _block(planner: Planner, scenes: tuple, n: Array, method: Callable, settings: tuple) -> Any:
+    """Of the first n scenes. One scene's arrays just fit a processor's cache, and an accelerator needs many."""
+    one = jax.jit(lambda scene: method(planner, *scene, *settings))
+    if jax.default_backend() != "cpu":
+        return jax.vmap(one)(scenes)
+    shapes = jax.eval_shape(one, jax.tree.map(lambda array: array[0], scenes))
 
-    # One scene's arrays just fit a processor's cache, whereas an accelerator needs many to keep it busy.
-    return jax.lax.map(one, scenes) if jax.default_backend() == "cpu" else jax.vmap(one)(scenes)
+    def add(i: Array, results: Any) -> Any:
+        found = one(jax.tree.map(lambda array: array[i], scenes))
+        return jax.tree.map(lambda array, own: array.at[i].set(own), results, found)
+
+    return jax.lax.fori_loop(0, n, add, jax.tree.map(lambda own: jnp.zeros((_BLOCK, *own.shape), own.dtype), shapes))
 
 
 def for_scenes(planner: Planner, method: Callable, *scenes: Any, settings: tuple = ()) -> Any:
     """A method of `Planner` for any number of scenes, on NumPy arrays. `settings` are its last, static arguments."""
-    n = len(scenes[0])
-    size = next((size for size in _BLOCKS if 2 * size > n), _BLOCKS[-1])
 
-    def block(start: int) -> tuple:
-        return jax.tree.map(lambda array: padded(array[start : start + size], size), scenes)
+    def block(start: int) -> Any:
+        n = min(len(scenes[0]) - start, _BLOCK)
+        some = jax.tree.map(lambda array: padded(array[start : start + n], _BLOCK), scenes)
+        return jax.tree.map(lambda array: np.asarray(array)[:n], _block(planner, some, n, method, settings))
 
-    parts = [jax.device_get(_block(planner, block(start), method, settings)) for start in range(0, n, size)]
-    return jax.tree.map(lambda *arrays: np.concatenate(arrays)[:n], *parts)
+    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *map(block, range(0, len(scenes[0]), _BLOCK)))

@@ -24,12 +24,14 @@ class Warp:
     knee: Float[np.ndarray, " pool"] | None = None
 
     @classmethod
-    def of(cls, y: np.ndarray, origin: np.ndarray | None = None) -> "Warp":
+    def of(cls, y: np.ndarray, origin: np.ndarray | None = None, *, shared: bool = False) -> "Warp":
+        """With a `shared` scale, a row whose readings hardly vary stays small."""
         warp = cls(np.zeros(y.shape[1]), np.ones(y.shape[1]))
         if origin is not None:
             distance = np.abs(y - origin).mean(0)
             warp = replaced(warp, origin=origin, knee=_KNEE * np.where(distance > 0, distance, 1))
         centre, scale = standardiser(warp(y))
+        scale = np.full_like(scale, np.square(scale).mean() ** 0.5) if shared else scale
         return replaced(warp, centre=centre, scale=np.where(scale > 0, scale, 1))
 
     def __call__(self, y: np.ndarray, rows: Any = slice(None)) -> np.ndarray:

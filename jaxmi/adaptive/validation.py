@@ -18,6 +18,7 @@ _TUNING_CASES = 512
 _MOST_DRAWS = 8
 _FEW_COMPONENTS = 32
 _LUCK = 0.04  # By about this share, one set of paths beats another by chance.
+_WORTH_A_CHANGE = 0.004
 _POWERS = np.array([0.35, 0.5, 0.7, 1.0, 1.4])
 _FLOOR = 1e-3
 _CAUTION = 0.5  # In standard errors. A policy stops on its confidence, so more modesty would cost readings.
@@ -76,7 +77,7 @@ class Validation:
             replays = self._replays and name not in ("scale", "thrift")
             for value in values if name == "scale" or getattr(best, name) == getattr(self._first, name) else ():
                 score, taken = self._score(trial := best._replace(**{name: value}), options if replays else None)
-                if not score < least - _LUCK * (name == "scale"):
+                if not score < least - (_LUCK if name == "scale" else _WORTH_A_CHANGE):
                     break
                 best, least, options = trial, score, taken
         return best

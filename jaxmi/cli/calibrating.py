@@ -49,7 +49,8 @@ def _sample_of_each(options: Calibrate, known: io.Table, read: io.Table) -> np.n
     if ours.has_duplicates:
         raise ValueError(f"--data lists {', '.join(ours[ours.duplicated()][0])} twice. Give each its own --id.")
     if (places := ours.get_indexer(theirs)).min() < 0:
-        raise ValueError(f"--readings has {', '.join(theirs[places.argmin()])}, which is no --id in --data.")
+        stray = ", ".join(map("{} {!r}".format, read.ids, theirs[places.argmin()]))
+        raise ValueError(f"--readings has a row for {stray}, which --data lacks.")
     return places
 
 

@@ -55,7 +55,7 @@ def added(
         rows.append([str(name), mean, f"{min(each):.4g} to {max(each):.4g}"])
     n_rows, grouped = found.evaluation.n_rows, " Groups are kept whole." * (table.groups is not None)
     caption = f"{n_rows:,} rows, each scored by a design that was made without its fold.{grouped}"
-    header = [f"Cross-validated in {n_folds} folds", key, "Range of the folds"]
-    grid = Grid("Cross-validation", header, rows, " ".join([caption, *found.notes]))
+    header = ["Design", key, "Range of the folds"]
+    grid = Grid(f"Cross-validation in {n_folds} folds", header, rows, " ".join([caption, *found.notes]))
     results = {"folds": n_folds, "rows": n_rows, "notes": list(found.notes), "designs": designs}
     return dataclasses.replace(page, results=page.results | {"cross_validation": results}, grids=[*page.grids, grid])

@@ -77,7 +77,7 @@ def test_calibration_matches_readings_by_their_ids(lab):
         (f"{CALIBRATE} --readings y.csv --out run/design.npz --overwrite", "is an input"),
         (f"{CALIBRATE} --readings y.csv --out old.npz", "--overwrite"),
         (f"{CALIBRATE} --readings short.npy --out unit.npz", "--readings has 5 rows, but --data has 200"),
-        (f"{CALIBRATE} --readings stranger.csv --out unit.npz", "--readings has oak, which is no --id"),
+        (f"{CALIBRATE} --readings stranger.csv --out unit.npz", "sample 'oak', which --data lacks"),
         (f"{CALIBRATE} --readings shuffled.npy --out unit.npz", "--readings does not follow from --data"),
         (f"{CALIBRATE} --readings y.csv --drop 500 --out unit.npz", "--data known.csv lacks 1"),
     ],

@@ -99,7 +99,8 @@ def test_point_sensors_for_a_target_within_a_budget(here):
 
     assert jaxmi_command(f"encode --design run {data} --out y.csv").status == 0
     assert jaxmi_command("decode --design run --data y.csv --id sample --target fat --out fat.tsv").status == 0
-    assert list(pd.read_csv("fat.tsv", sep="\t")) == ["sample", "fat", "estimated fat"]
+    written = list(pd.read_csv("fat.tsv", sep="\t"))
+    assert written == ["sample", "fat", "estimated fat", "low fat", "high fat", "implausible"]
 
 
 @pytest.mark.slow

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from jaxmi import checks
+from jaxmi.decoders.base import AbstractDecoder
 from jaxmi.design.design import Design
 from jaxmi.features.linear import Linear
 from jaxmi.fitting.data import Data, read
 from jaxmi.fitting.given import decoded
-from jaxmi.fitting.job import LINEAR, Job
+from jaxmi.fitting.job import LINEAR, Job, as_decoders
 from jaxmi.fitting.judge import Candidate
 from jaxmi.fitting.problem import Problem
 from jaxmi.fitting.searches.usual import usual_designs
@@ -34,7 +36,9 @@ def origin(design: Design, x: Any, labels: Any, targets: Any, groups: Any) -> tu
     if limit is not None and m * limit.rows_each != len(noise_cov):  # Other sensors may have more columns than these.
         noise_cov = noise_cov.diagonal().mean()
     problem = Problem(m, design.snr_db, noise_cov, limit, record.effects or design.effects)
-    return Job(data, as_objective(record.objective), record.seed, source=problem.source), problem
+    imported = {getattr(kind, "name", None) for kind in checks.subclasses(AbstractDecoder)}
+    decoders = as_decoders([name for name in record.decoders if name in imported] or None)
+    return Job(data, as_objective(record.objective), record.seed, decoders=decoders, source=problem.source), problem
 
 
 def baselines(

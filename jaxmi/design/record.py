@@ -22,3 +22,5 @@ class Record(eqx.Module):
     """What was done to the rows, in plain sentences."""
     effects: tuple[AbstractEffect, ...] = ()
     """As they were asked for, with any settings still open."""
+    decoders: tuple[str, ...] = ()
+    """The names of those that validation weighed. Empty if they are not known."""

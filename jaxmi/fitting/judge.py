@@ -136,7 +136,8 @@ class Judge:
             everything = dataclasses.replace(job.data.sample, n_train=len(job.data.sample.x))
             decoder = decoding.blend(training := dataclasses.replace(self._training(candidate), sample=everything))
         facts = candidate.status, candidate.history, candidate.buildable, candidate.method, job.data.notes
-        record = Record(job.objective.name, job.seed, len(job.data.rows), *facts, effects=problem.effects)
+        weighed = tuple(kind.name for kind in job.decoders)
+        record = Record(job.objective.name, job.seed, len(job.data.rows), *facts, problem.effects, weighed)
         theta = candidate.limit.described(candidate.parameters) if problem.constraint and candidate.limit else None
         device, reference = training.device, fit_reference(training.device, decoder, *rehearsal)
         return Design(device, decoder, job.data.schema, record, problem.snr_db, problem.constraint, theta, reference)

@@ -66,3 +66,9 @@ def test_each_row_is_scored_once_by_a_design_that_has_not_seen_it(as_targets):
     assert pooled.n_rows == pytest.approx(pooled.confusion.sum()) == 119
     assert 0.8 < pooled.accuracy.value == pytest.approx(np.trace(pooled.confusion) / 119)
     assert pooled.rmse.value == pytest.approx(pooled.column_rmse[0]) == pytest.approx(0.1, abs=0.05)
+
+
+def test_baselines_weigh_the_same_decoders_as_the_design():
+    x, labels = rows()
+    design = jaxmi.fit_decoder(np.eye(2, 4), x, labels, noise_cov=0.01, decoders="mixture")
+    assert {one.record.decoders for one in jaxmi.baselines(design, x, labels).values()} == {("mixture",)}

@@ -233,3 +233,20 @@ def test_rows_with_a_declared_code_are_left_out_and_counted(asked):
     assert len(asked(f"{TRAIN} --snr-db 0 --no-data -9999,65535")["x"].rows) == 232
     assert "Left out 10 of 300 rows" in jaxmi_command(f"{TRAIN} --snr-db 0 --no-data -9999,65535").err
     assert "Left out" not in jaxmi_command(f"{TRAIN} --snr-db 0 --no-data none").err
+
+
+def test_a_cubes_map_and_blocks_are_options(asked):
+    np.save("cube.npy", np.random.default_rng(0).normal(size=(3, 12, 12)))
+    np.save("map.npy", np.arange(144).reshape(12, 12) % 3)
+    cube = "--data cube.npy --layout bands-first --label map.npy --unlabelled 2 --block 3 --test-fraction 0.25"
+    data = asked(f"train {cube} --measurements 2 --snr-db 0 --out run")["x"]
+    assert (data.schema.classes.tolist(), data.sample.x.shape) == ([0, 1], (12 * 6, 3))
+
+
+def test_spectra_in_columns_get_their_labels_from_annotations(asked):
+    table = trees().assign(sample=lambda frame: "leaf " + frame["sample"]).set_index("sample")
+    table[COLUMNS].T.to_csv("leaves.csv", index_label="position")
+    table["kind"].to_csv("lab.csv")
+    options = "--data leaves.csv --layout columns --annotations lab.csv --label kind"
+    data = asked(f"train {options} --measurements 2 --snr-db 0 --out run")["x"]
+    assert (len(data.schema.classes), data.sample.x.shape) == (3, (240, 6))

@@ -38,7 +38,7 @@ class Subspace(NamedTuple):
     leverage: float
     """Degrees of freedom for each row."""
     error: float
-    """The leave-one-out error of the regression."""
+    """The leave-one-out error of the regression, as a share of the variance."""
 
     def predictors(self, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The principal axes of the ridge regression's predictions, as rows on ξ, and the variance of each."""
@@ -175,5 +175,5 @@ def subspace(
         scores,
         scores @ rotation[:_LEADING].T,
         float((variances / (variances + ridge)).sum() / n),
-        error,
+        error / (np.square(wanted[some]).sum() or 1),
     )

@@ -60,6 +60,10 @@ class AbstractConstraint(eqx.Module):
         """A θ near this one whose A meets the constraint exactly."""
         return theta
 
+    def improved(self, theta: Any, score: Score) -> Any:
+        """For a constraint that uses no gradients: a search that starts from this feasible θ."""
+        return self.finish(theta, score)
+
     def baselines(self, m: int, d: int, rng: np.random.Generator) -> dict[str, Any]:
         """The θ of each usual design that meets this constraint, by name."""
         return {"random": self.project(self.parameters(rng.standard_normal((d, m)), m))}

@@ -10,7 +10,7 @@ import scipy
 from jaxmi.constraints.base import Score
 from jaxmi.constraints.ranged import AbstractRanged
 
-_ROUNDS = 40
+_ROUNDS = 20
 _FLIPS_TRIED = 12
 
 

@@ -13,10 +13,11 @@ from jaxmi.batches import padded
 from jaxmi.constraints.base import AbstractConstraint, Score
 from jaxmi.errors import InputError
 
-_SHORTLIST = 6
 _PASSES = 3
 _TRIED_FOR_ROOM = 32
-_TRIALS = 240  # Of swaps in one pass. With many measurements, the shortlists shrink to keep to it.
+_FEW = 8  # More measurements than this get one pass less.
+_TRIALS = 96  # Swaps in one pass, shared among the measurements.
+_LEAST_SHORTLIST = 2
 
 Gains = Callable[[np.ndarray, int], np.ndarray]
 
@@ -156,8 +157,8 @@ class AbstractChoice(AbstractConstraint):
     def swapped(self, theta: np.ndarray, gains: Gains, value: Callable[[np.ndarray], float]) -> np.ndarray:
         """Each option in turn is replaced by any of those with the most gain that raises the value."""
         m, best = len(theta), value(theta)
-        shortlist = self.n_options if self.n_options <= 4 * _SHORTLIST else np.clip(_TRIALS // m, 1, _SHORTLIST)
-        for _ in range(_PASSES):
+        shortlist = np.clip(_TRIALS // m, _LEAST_SHORTLIST, None)
+        for _ in range(_PASSES if m <= _FEW else _PASSES - 1):
             before = best
             for place in range(len(self.required), m):
                 others = np.delete(theta, place)
@@ -178,6 +179,9 @@ class AbstractChoice(AbstractConstraint):
             return score(self.matrix(theta))
 
         return max((self.swapped(one, gains, value) for one in self.forward_selections(len(theta), gains)), key=value)
+
+    def improved(self, theta: np.ndarray, score: Score) -> np.ndarray:
+        return self.swapped(theta, self.by_option(score.gains(self.pool)), lambda theta: score(self.matrix(theta)))
 
     def baselines(self, m: int, d: int, rng: np.random.Generator) -> dict[str, Any]:
         places, free = self.places, max(m - len(self.required), 1)

@@ -1,6 +1,7 @@
 """A network trained through the simulated detector, and with it A, where that is free to move."""
 
 import dataclasses
+from functools import cache
 from typing import Any, NamedTuple
 
 import jax
@@ -15,7 +16,7 @@ from jaxmi.constraints.base import AbstractConstraint
 from jaxmi.constraints.fixed import Fixed
 from jaxmi.decoders.base import Training
 from jaxmi.decoders.whitening import Whitening
-from jaxmi.effects.base import Signal, simulate
+from jaxmi.effects.base import Signal, Stage, simulate
 from jaxmi.effects.bench import Bench
 from jaxmi.effects.simulation import Effects, apply, normals_from, random_normals
 from jaxmi.features.linear import Linear
@@ -23,19 +24,32 @@ from jaxmi.kernels.devices import over_batch
 from jaxmi.kernels.tiles import matmul
 from jaxmi.objectives.base import AbstractObjective
 from jaxmi.optimization.loop import AbstractTask, descend
-from jaxmi.optimization.network import Network, steps_for, untrained
+from jaxmi.optimization.network import Network, untrained
 from jaxmi.optimization.schedules import Ramp
 
-_BATCH = 256
+BATCH = 256
 _HIDDEN = (128, 128, 128)
 _STEPS = 2000
-_BENCH_ROWS, _BENCH_ROWS_PER_READING = 256, 16
+_BENCH_ROWS, _BENCH_ROWS_PER_READING = 256, 8
 _MOST_ENTRIES = 2**25
-_RATE, _DEVICE_RATE = 0.01, 0.03
-_JITTER = 0.0
-_FOR_NETWORK = optax.contrib.muon(1.0, weight_decay=0.05, ns_steps=3, beta=0.9)
-_FOR_DEVICE = optax.adam(_DEVICE_RATE / _RATE, b2=0.99, eps=1e-16)
-OPTIMIZER = optax.partition({"device": _FOR_DEVICE, "network": _FOR_NETWORK}, ("device", "network"))
+RATE, _DEVICE_RATE = 0.007, 0.06
+_DECAY_ROWS, _MOST_DECAY = 320, 0.2  # The weight decay is the first over the number of rows, as a fixed prior's is.
+
+
+@cache
+def weight_optimizer(padded_rows: int) -> optax.GradientTransformation:
+    """The schedule gives the rate. Orthogonalised updates end at a lower loss than Adam's in the same time."""
+    return optax.contrib.muon(1.0, weight_decay=min(_DECAY_ROWS / padded_rows, _MOST_DECAY), ns_steps=3, beta=0.9)
+
+
+@cache
+def _optimizer(padded_rows: int) -> optax.GradientTransformation:
+    device = optax.adam(_DEVICE_RATE / RATE, b2=0.99, eps=1e-16)
+    return optax.partition({"device": device, "network": weight_optimizer(padded_rows)}, ("device", "network"))
+
+
+def random_rows(normals: Array, n_rows: int) -> Array:
+    return jnp.minimum((jax.scipy.special.ndtr(normals) * n_rows).astype(int), n_rows - 1)
 
 
 class Front(NamedTuple):
@@ -70,14 +84,12 @@ class EndToEnd(AbstractTask):
     wanted: Float[Any, "rows p"]
     output_scale: Float[Any, " p"]
     n_rows: int
-    jitter: float
-    """Noise on the white readings, which keeps the network from memorising rows."""
     moves: float = 1.0
     hardness: float = 1.0
     """At 1, A is rounded as it will be built, and the gradient passes straight through."""
 
     def _loss(self, parameters: Any, normals: Any, batch: Any) -> Array:
-        ((theta, tuning), network), (rows, wanted, jitter) = parameters, batch
+        ((theta, tuning), network), (rows, wanted) = parameters, batch
         rounded = jax.tree.map(
             lambda one, hard: one + self.hardness * jax.lax.stop_gradient(hard - one),
             theta,
@@ -86,17 +98,20 @@ class EndToEnd(AbstractTask):
         A, psi = self.constraint.matrix(rounded), simulate(self.source, rows, normals[0]) * self.gain
         front = _front(self.whitening(self.bench.readings(A, tuning)[1]), self.bench_wanted)
         white = matmul(self.whitening(self.bench.readings(A, tuning, psi, normals[1])[1]) - front.mean, front.whitener)
-        outputs = matmul(white, front.slopes) + self.output_scale * network(white + self.jitter * jitter)
+        outputs = matmul(white, front.slopes) + self.output_scale * network(white)
         return self.objective.training_loss(outputs, wanted)
 
     def value_and_gradient(self, parameters: Any, key: PRNGKeyArray) -> tuple[Array, Any]:
-        keys, shape = jax.random.split(key, 4), (_BATCH, len(self.whitening.centre))
-        rows = jax.random.bits(keys[0], (_BATCH,), jnp.uint32) % jnp.uint32(self.n_rows)
-        normals = (
-            random_normals(self.source, (_BATCH, self.rows.shape[1]), keys[1]),
-            random_normals(self.bench.effects, shape, keys[2]),
-        )
-        batch = self.rows[rows], self.wanted[rows], jax.random.normal(keys[3], shape, jnp.float32)
+        # One call makes every random number, since each call is slow to compile.
+        m, d = len(self.whitening.centre), self.rows.shape[1]
+        shapes = [
+            (one.normals_per_value, BATCH, d if one.stage == Stage.SOURCE else m)
+            for one in (*self.source, *self.bench.effects)
+        ]
+        choice, *draws = random_normals([(BATCH,), *shapes], key)
+        rows = random_rows(choice, self.n_rows)
+        normals = draws[: len(self.source)], draws[len(self.source) :]
+        batch = self.rows[rows], self.wanted[rows]
         loss = jax.value_and_grad(lambda parameters, batch: self._loss(parameters, normals, batch))
         value, (for_device, for_network) = over_batch(loss, parameters, batch)
         return value, (optax.tree.scale(self.moves, for_device), for_network)
@@ -159,7 +174,6 @@ class Trainer:
         left = (self._bench_wanted - (whitening(y) - front.mean) @ front.whitener @ front.slopes).var(0)
         self._whitening, self._scale = whitening, (left * left.mean()) ** 0.25 if left.any() else 1 + left
         gain = device.features(np.ones((1, width)))[0] if fresh else np.ones(1)
-        jitter = _JITTER * (1000 / sample.n_train) ** (1 / (m + 4))
         parts = (
             gain,
             self._bench,
@@ -171,9 +185,9 @@ class Trainer:
         )
         source = device.source if fresh else ()
         self._task = _single(
-            EndToEnd(training.objective, self._movable.constraint, source, *parts, min(sample.n_train, n), jitter)
+            EndToEnd(training.objective, self._movable.constraint, source, *parts, min(sample.n_train, n))
         )
-        self._steps, self.history = steps_for(sample.n_train, _STEPS), np.zeros(0)
+        self._steps, self.history = _STEPS, np.zeros(0)
 
     @property
     def theta(self) -> Any:
@@ -191,16 +205,16 @@ class Trainer:
 
     def _bench_readings(self) -> np.ndarray:
         bench, A = self._bench, self._movable.constraint.built(self.theta)
-        draws = iter(bench.normals)
-        return apply(bench.with_parameters(self.tuning), bench.psi @ A.T, lambda *_: next(draws), Signal(A, bench.psi))
+        draws, psi = iter(bench.normals), np.tile(bench.psi, (2, 1))
+        return apply(bench.with_parameters(self.tuning), psi @ A.T, lambda *_: next(draws), Signal(A, psi))
 
     def _descend(self, share: float, first: float, last: float, name: str, **changes: Any) -> None:
         task, schedule = (
             dataclasses.replace(self._task, **changes),
-            Ramp(int(share * self._steps), first * _RATE, last * _RATE),
+            Ramp(int(share * self._steps), first * RATE, last * RATE),
         )
         self.parameters, losses = descend(
-            task, self.parameters, OPTIMIZER, schedule, self._rng, self._training.monitor, name
+            task, self.parameters, _optimizer(len(task.rows)), schedule, self._rng, self._training.monitor, name
         )
         self.history = np.append(self.history, losses)
 

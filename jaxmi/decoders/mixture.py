@@ -14,6 +14,7 @@ from jaxmi.decoders.whitening import Whitening, inverse_root
 from jaxmi.device import Device
 from jaxmi.effects.base import Stage
 from jaxmi.effects.simulation import apply, normals_from
+from jaxmi.kernels.compiling import quick_jit
 from jaxmi.kernels.components import Components, Received
 from jaxmi.kernels.moments import conditional_mean
 from jaxmi.priors.em import cluster
@@ -41,7 +42,7 @@ _USUAL = tuple(map(_Setting, (0.25, 1.0, 4.0, 16.0, 512.0)))
 _POOLED = tuple(_Setting(64.0, *rest) for rest in ((0.3, 0), (0.7, 0), (1, 0), (0.1, 0.03), (0.3, 0.2), (0.8, 0.2)))
 
 
-@jax.jit
+@quick_jit
 def _expectation(components: Components, values: Components, y: Array) -> Array:
     received = Received(components)
     return conditional_mean(received, values.means, received.slopes(values), y)

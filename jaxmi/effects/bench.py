@@ -15,7 +15,7 @@ _POOL_ROWS = 128
 
 
 class Bench(eqx.Module):
-    """Each row of ψ is there twice, and meets opposite noise."""
+    """Each row of ψ is read twice, under opposite noise."""
 
     effects: Effects
     psi: Float[Any, "rows d"]
@@ -34,7 +34,7 @@ class Bench(eqx.Module):
         tuned: tuple[int, ...] = (),
         projection: Any = None,
     ):
-        self.effects, self.psi, self.projection, self.tuned = effects, np.tile(psi, (2, 1)), projection, tuned
+        self.effects, self.psi, self.projection, self.tuned = effects, psi, projection, tuned
         self.normals = [np.concatenate([one, -one], 1) for one in draw(effects, (len(psi), m), normals_from(rng))]
 
     def parameters(self) -> tuple:
@@ -46,9 +46,10 @@ class Bench(eqx.Module):
 
     def readings(self, A: Array, parameters: tuple, psi: Any = None, normals: Any = None) -> tuple[Array, Array]:
         """Without noise and with it, for the bench's own rows and draws unless others are given."""
-        signal = Signal(A if self.projection is None else matmul(A, self.projection), self.psi if psi is None else psi)
-        z = matmul(signal.psi, signal.A.T)
-        return z, simulate(self.with_parameters(parameters), z, self.normals if normals is None else normals, signal)
+        A, copies = A if self.projection is None else matmul(A, self.projection), (1 + (psi is None), 1)
+        psi, normals = (self.psi, self.normals) if psi is None else (psi, normals)
+        z = jnp.tile(matmul(psi, A.T), copies)
+        return z, simulate(self.with_parameters(parameters), z, normals, Signal(A, jnp.tile(psi, copies)))
 
     def whiten(self, A: Array, parameters: tuple) -> Array:
         """The matrix that gives the same first two moments in white noise. It may steer a search, and no more."""
@@ -60,7 +61,7 @@ class Bench(eqx.Module):
     def variances(self, pool: Any) -> np.ndarray:
         """The like noise for each row of a pool, in the units of its noise-free reading. It leaves out tolerances."""
         m, effects = self.normals[0].shape[2], tuple(one for one in self.effects if not one.needs_signal)
-        psi = np.asarray(self.psi[: min(_POOL_ROWS, len(self.psi) // 2)], float)
+        psi = np.asarray(self.psi[:_POOL_ROWS], float)
         z = np.resize(pool @ psi.T, (-(-pool.shape[0] // m), m, len(psi))).swapaxes(1, 2)
         mirrored = (normals_from(np.random.default_rng(0), sign) for sign in (1, -1))
         y = np.concatenate([apply(effects, z.reshape(-1, m), one).reshape(z.shape) for one in mirrored], 1)

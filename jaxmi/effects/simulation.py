@@ -1,9 +1,9 @@
 """The simulator's random numbers, and its calls on NumPy arrays of any length."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,6 +14,7 @@ from jaxmi.batches import padded
 from jaxmi.effects.base import AbstractEffect, Stage, simulate
 from jaxmi.effects.gaussian import GaussianNoise
 from jaxmi.errors import InputError
+from jaxmi.kernels.compiling import quick_jit
 
 _BLOCK = 1024  # The simulator is compiled for this number of rows alone.
 
@@ -21,7 +22,7 @@ Effects = tuple[AbstractEffect, ...]
 Normals = Callable[[AbstractEffect, tuple[int, ...]], np.ndarray]
 """Gives an effect its standard normal numbers, of shape k × rows × width."""
 
-_compiled = eqx.filter_jit(simulate)
+_compiled = quick_jit(simulate)
 
 
 def normals_from(rng: np.random.Generator, sign: float = 1.0) -> Normals:
@@ -35,10 +36,11 @@ def draw(effects: Effects, shape: tuple[int, ...], normals: Normals) -> list[np.
     return [normals(one, (one.normals_per_value, *shape)) for one in effects]
 
 
-def random_normals(effects: Effects, shape: tuple[int, ...], key: PRNGKeyArray) -> list[Array]:
-    """`draw` under `jit`."""
-    counts = [one.normals_per_value for one in effects]
-    return jnp.split(jax.random.normal(key, (sum(counts), *shape), jnp.float32), np.cumsum(counts, dtype=int))[:-1]
+def random_normals(shapes: list[tuple[int, ...]], key: PRNGKeyArray) -> list[Array]:
+    """Under `jit`, an array of each shape."""
+    ends = np.cumsum([0, *map(math.prod, shapes)])
+    flat = jax.random.normal(key, (ends[-1],), jnp.float32)
+    return [flat[start:end].reshape(shape) for start, end, shape in zip(ends, ends[1:], shapes, strict=False)]
 
 
 def in_order(effects: Iterable[AbstractEffect] | AbstractEffect | None) -> Effects:

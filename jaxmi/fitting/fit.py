@@ -27,6 +27,7 @@ from jaxmi.fitting.judge import Judge
 from jaxmi.fitting.problem import Problem
 from jaxmi.fitting.searches.base import AbstractSearch
 from jaxmi.fitting.searches.constellation import Constellation
+from jaxmi.fitting.searches.pruning import Pruning
 from jaxmi.fitting.searches.refinement import Refinement
 from jaxmi.fitting.searches.theorems import Theorems
 from jaxmi.fitting.searches.through_noise import ThroughNoise
@@ -50,7 +51,7 @@ def _searches(job: Job, features: AbstractFeatures | Learned | None, is_physical
         features = LINEAR
     if isinstance(features, AbstractFeatures):
         theorems = Theorems(features.fit(job.sample, checks.seeded(job.seed, 1), job.monitor))
-        return [theorems, Usual(theorems), Refinement()]
+        return [theorems, Usual(theorems), Pruning(), Refinement()]
     linear = Theorems(LINEAR)
     if job.objective.uses_labels:
         return (

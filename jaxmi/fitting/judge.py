@@ -78,7 +78,7 @@ class Judge:
         assert self._best is not None
         return self._best
 
-    def _training(self, candidate: Candidate) -> Training:
+    def training(self, candidate: Candidate) -> Training:
         return self.job.training(
             self.problem.device(candidate.features, candidate.A, self.job.data.rows, candidate.effects),
             candidate.unseen,
@@ -93,7 +93,7 @@ class Judge:
     def consider(self, candidate: Candidate) -> Trial:
         """Give it its decoders, and keep it if it is the best."""
         earlier = candidate.extends
-        training = self._training(candidate) if earlier is None else earlier.training
+        training = self.training(candidate) if earlier is None else earlier.training
         fits = candidate.decoders or [kind.fit for kind in self.job.decoders if not kind.is_slow]
         self.latest = trial = Trial(candidate, Decoding(training, fits, earlier and earlier.decoding), training)
         lead, error = (
@@ -134,7 +134,7 @@ class Judge:
             again = candidate.complete()
             candidate = dataclasses.replace(candidate, A=again.A, parameters=again.parameters, effects=again.effects)
             everything = dataclasses.replace(job.data.sample, n_train=len(job.data.sample.x))
-            decoder = decoding.blend(training := dataclasses.replace(self._training(candidate), sample=everything))
+            decoder = decoding.blend(training := dataclasses.replace(self.training(candidate), sample=everything))
         facts = candidate.status, candidate.history, candidate.buildable, candidate.method, job.data.notes
         weighed = tuple(kind.name for kind in job.decoders)
         record = Record(job.objective.name, job.seed, len(job.data.rows), *facts, problem.effects, weighed)

@@ -66,7 +66,8 @@ class Autoencoding(AbstractTask):
         centre, share = self.cluster_means[self.clusters[own]], self.blend * (2 * uniform[:, 2:3] - 1)
         rows = centre + jnp.sqrt(1 - share**2) * (self.rows[own] - centre) + share * (self.rows[other] - centre)
         noise = 2**0.5 * jax.lax.erf_inv(2 * uniform[:, 3:] - 1)
-        normals = random_normals(self.effects or (), noise.shape, jax.random.fold_in(key, 1))
+        shapes = [(one.normals_per_value, *noise.shape) for one in self.effects or ()]
+        normals = random_normals(shapes, jax.random.fold_in(key, 1)) if shapes else []
         return over_batch(
             jax.value_and_grad(lambda pair, batch: self._loss(pair, normals, batch)), parameters, (rows, noise)
         )

@@ -10,6 +10,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
+from jaxmi.kernels.compiling import quick_jit
 from jaxmi.optimization.monitor import Monitor
 from jaxmi.optimization.schedules import CHUNK, Schedule
 
@@ -55,14 +56,14 @@ def step(
     return (task.project(optax.apply_updates(parameters, optax.tree.scale(rate, updates))), memory), loss
 
 
-@partial(jax.jit, static_argnames="optimizer")
+@partial(quick_jit, static_argnames="optimizer")
 def advance(
     task: AbstractTask, optimizer: optax.GradientTransformation, state: PyTree, keys: Array, rates: Array
 ) -> tuple[PyTree, Float[Array, " steps"]]:
     return jax.lax.scan(lambda state, one: step(task, optimizer, state, *one), state, (keys, rates))
 
 
-@partial(jax.jit, static_argnames="optimizer")
+@partial(quick_jit, static_argnames="optimizer")
 def _start(optimizer: optax.GradientTransformation, parameters: PyTree) -> PyTree:
     return parameters, optimizer.init(parameters)
 

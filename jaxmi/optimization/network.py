@@ -5,10 +5,10 @@ from itertools import pairwise
 from typing import Any
 
 import equinox as eqx
-import jax
 import numpy as np
 
 from jaxmi import checks
+from jaxmi.kernels.compiling import quick_jit
 from jaxmi.kernels.tiles import matmul
 
 _BLOCK = 2048
@@ -25,7 +25,7 @@ def _layers(weights: tuple[Any, ...], biases: tuple[Any, ...], hidden: Any) -> A
     return matmul(hidden, weights[-1]) + biases[-1]
 
 
-_compiled = jax.jit(_layers)
+_compiled = quick_jit(_layers)
 
 
 class Network(eqx.Module):

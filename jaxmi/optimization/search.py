@@ -125,7 +125,7 @@ class Search:
         The starts are the strongest directions, any `guesses` at θ, and random ones up to `n_starts`.
         """
         if not self.constraint.uses_gradients:
-            return self._discrete()
+            return self._discrete(self.constraint.finish(self._informed, self._score(self._tuning)))
         informed = [self._task.pack(one) for one in (self._informed, *guesses)]
         starts = [self._shaken(one, 1, _SHAKE) for one in informed]
         starts += [self._shaken(informed[0], 0, 1) for _ in range(n_starts - 1)]
@@ -143,11 +143,15 @@ class Search:
     def polish(self, theta: Any, rate: float) -> Found:
         """Descend from a θ that is good already, at this share of the usual rate."""
         if not self.constraint.uses_gradients:
-            return self._discrete()
+            return self._discrete(self.constraint.improved(theta, self._score(self._tuning)))
         return self._converge((self._task.pack(theta), self._tuning), np.zeros(0), UntilFlat(2000, rate), ADAM)
 
-    def _discrete(self) -> Found:
-        found = self._finished(self._informed, self._tuning, np.zeros(0), Status.SEARCHED)
+    def value(self, theta: Any) -> float:
+        """Higher is better."""
+        return self._score(self._tuning)(self.constraint.matrix(theta))
+
+    def _discrete(self, theta: Any) -> Found:
+        found = Found(self.constraint.built(theta), theta, np.zeros(0), Status.SEARCHED, self._tuning)
         if not self._tuning:
             return found
         task = dataclasses.replace(self._task, constraint=Fixed(self.constraint.matrix(found.parameters)))

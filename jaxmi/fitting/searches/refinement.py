@@ -9,11 +9,13 @@ import numpy as np
 from jaxmi.constraints.base import AbstractConstraint
 from jaxmi.constraints.fixed import Fixed
 from jaxmi.constraints.output_power import OutputPower
+from jaxmi.decoders.base import Training
 from jaxmi.decoders.end_to_end import Movable, Trainer
 from jaxmi.decoders.network import FEWEST_ROWS, NetworkDecoder
 from jaxmi.fitting.judge import Candidate, Judge
 from jaxmi.fitting.searches.base import AbstractSearch
-from jaxmi.fitting.steering import tuned_places
+from jaxmi.fitting.searches.usual import usual_designs
+from jaxmi.fitting.steering import is_possible, tuned_places
 from jaxmi.kernels.tiles import matmul
 from jaxmi.optimization.solution import Status
 
@@ -30,8 +32,8 @@ class _AtEnergy(AbstractConstraint):
         return theta * (self.energy / (matmul(theta, self.covariance) * theta).sum()) ** 0.5
 
 
-def _movable(judge: Judge) -> Movable | None:
-    (best, _, training), job, problem = judge.best, judge.job, judge.problem
+def _movable(judge: Judge, best: Candidate, training: Training) -> Movable | None:
+    job, problem = judge.job, judge.problem
     device, tuned = training.device, tuned_places(problem, training.device)
     if problem.is_physical:
         if best.limit and best.limit.uses_gradients and not isinstance(best.limit, OutputPower):
@@ -51,15 +53,24 @@ class Refinement(AbstractSearch):
         slow = [kind.fit for kind in job.decoders if kind.is_slow]
         if start.candidate.unseen is not None or not slow:
             return
-        if NetworkDecoder in job.decoders and len(job.sample.x) >= FEWEST_ROWS and (movable := _movable(judge)):
-            yield self._moved(judge, movable)
-            # Where moving A only overfits, the other decoders may still help the A that it started from.
-            if judge.best is not start or judge.latest.decoding.shares[0] == 1:
+        trains = NetworkDecoder in job.decoders and len(job.sample.x) >= FEWEST_ROWS
+        if trains and (movable := _movable(judge, start.candidate, start.training)):
+            yield self._moved(judge, start.candidate, start.training, movable)
+            network_helps = judge.latest.decoding.shares[-1] > 0
+            if judge.problem.effects and not isinstance(movable.constraint, Fixed):
+                # Matched noise can lead the theorems into another basin than the real detector's, so start afar too.
+                usual = next(iter(usual_designs(job, start.candidate.features, judge.problem).values()))
+                if is_possible(job, judge.problem, usual) and (
+                    movable := _movable(judge, usual, training := judge.training(usual))
+                ):
+                    yield self._moved(judge, usual, training, movable)
+            # Where moving A only overfits, a network may still help the A that it started from.
+            if judge.best is not start or not network_helps:
                 return
         yield dataclasses.replace(start.candidate, decoders=slow, extends=start, complete=None, margin=0.0)
 
-    def _moved(self, judge: Judge, movable: Movable) -> Candidate:
-        (start, _, training), job = judge.best, judge.job
+    def _moved(self, judge: Judge, start: Candidate, training: Training, movable: Movable) -> Candidate:
+        job = judge.job
         trainer = Trainer(training, movable).train()
         A, theta = movable.constraint.built(trainer.theta), trainer.theta
         found = dict(zip(map(id, training.device.detector), trainer.bench.with_parameters(trainer.tuning), strict=True))

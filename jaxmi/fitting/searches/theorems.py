@@ -6,14 +6,17 @@ from functools import partial
 
 import numpy as np
 
+from jaxmi.constraints.choice import AbstractChoice
 from jaxmi.features.base import AbstractFeatures
 from jaxmi.fitting.judge import Candidate, Judge
+from jaxmi.fitting.least_squares import forward_selections
 from jaxmi.fitting.searches.base import AbstractSearch
 from jaxmi.fitting.steering import Steering
 from jaxmi.fitting.study import Study
 from jaxmi.optimization.search import Found
 
 _POLISHING_RATE = 0.2
+_LINEAR_ENOUGH = 0.9  # Regression that leaves more of the variance than this is no guide to the sites.
 _NEGLIGIBLE_LOSS = 0.002  # Leaving out a share s of the rows costs about s × the degrees of freedom for each row.
 _FEW_ROWS = 2000  # A constraint leaves A less freedom than the subspace has, so only a small table loses by it.
 
@@ -25,7 +28,18 @@ class Theorems(AbstractSearch):
     def candidates(self, judge: Judge) -> Iterator[Candidate]:
         study = judge.job.study(self.features, judge.problem)
         steering = self._steering(judge, study)
-        yield self._candidate(judge, study, steering, steering.search.run(judge.problem.limit.n_starts))
+        search, job = steering.search, judge.job
+        if (
+            isinstance(search.constraint, AbstractChoice)
+            and job.objective.is_judged
+            and study.space.error < _LINEAR_ENOUGH
+        ):
+            # Least squares on the rows starts the swaps better than a Gaussian for each class does.
+            starts = forward_selections(job, self.features, judge.problem, search.constraint)
+            found = search.polish(max(starts, key=search.value), _POLISHING_RATE)
+        else:
+            found = search.run(search.constraint.n_starts)
+        yield self._candidate(judge, study, steering, found)
 
     def _steering(self, judge: Judge, study: Study) -> Steering:
         projection = None if study.is_physical else study.space.projection

@@ -9,28 +9,17 @@ import numpy as np
 
 from jaxmi import checks
 from jaxmi.constraints.choice import AbstractChoice
-from jaxmi.effects.bench import Bench
 from jaxmi.features.base import AbstractFeatures
-from jaxmi.fitting.classical import Classical
 from jaxmi.fitting.job import Job
 from jaxmi.fitting.judge import Candidate, Judge
+from jaxmi.fitting.least_squares import classical_for, forward_selections
 from jaxmi.fitting.problem import Problem
 from jaxmi.fitting.searches.base import AbstractSearch
 from jaxmi.fitting.searches.theorems import Theorems
-from jaxmi.fitting.steering import bench_for
 from jaxmi.fitting.study import Study
 from jaxmi.optimization.solution import Status
 
 _ENOUGH_ROWS = 4000  # With more training rows than this, the validation rows would add little to a classical matrix.
-
-
-def _forward_selection(
-    choice: AbstractChoice, classical: Classical, problem: Problem, bench: Bench | None
-) -> np.ndarray:
-    """The options that greedily explain the most, by least squares."""
-    noise = problem.noise_cov.diagonal()[:, None] if bench is None else bench.variances(choice.pool)[None]
-    regression, cross = classical.regression(choice.pool, noise)
-    return choice.forward_selections(problem.m, choice.by_option(regression.explained(cross)))[-1]
 
 
 def usual_designs(job: Job, features: AbstractFeatures, problem: Problem) -> dict[str, Candidate]:
@@ -47,7 +36,7 @@ def usual_designs(job: Job, features: AbstractFeatures, problem: Problem) -> dic
 
 def _from_rows(job: Job, features: AbstractFeatures, problem: Problem, all_rows: bool) -> dict[str, Candidate]:
     study = job.study(features, problem, all_rows=all_rows)
-    classical, rng = job.data.once((Classical, study), lambda: Classical(study)), checks.seeded(job.seed, 3)
+    classical, rng = classical_for(job, study), checks.seeded(job.seed, 3)
     matrices = classical.matrices(problem)
     if problem.constraint is None:
         matrices = {"random": rng.standard_normal((problem.m, study.width))} | matrices
@@ -55,9 +44,7 @@ def _from_rows(job: Job, features: AbstractFeatures, problem: Problem, all_rows:
     limit = job.bound(features, problem)
     thetas: dict[str, Any] = limit.baselines(problem.m, study.width, rng)
     if isinstance(limit, AbstractChoice):
-        thetas["forward selection"] = _forward_selection(
-            limit, classical, problem, bench_for(job, problem, features, limit)
-        )
+        thetas["forward selection"] = forward_selections(job, features, problem, limit, all_rows)[-1]
     for name, A in matrices.items():
         nearest = limit.nearest(A)
         imitations = {f"{adjective} {name}": one for adjective, one in limit.imitations(A).items()}
@@ -94,11 +81,13 @@ class Usual(AbstractSearch):
         study = job.study(features, problem)
         options = [*usual_designs(job, features, problem).values(), *_single_columns(job, study, problem)]
         best = min((one for one in options if one.buildable), key=lambda one: judge.screen(one).mean())
-        if not judge.is_promising(best):
+        # The quick decoder cannot tell which of two good sets of sites will do better.
+        discrete = not problem.limit.uses_gradients
+        if np.array_equal(best.A, judge.best.candidate.A) or not (discrete or judge.is_promising(best)):
             return
         was_other = judge.best.candidate.features is not features
         if was_other:
             yield from self._theorems.candidates(judge)
         yield dataclasses.replace(best, status=Status.SIMPLER, margin=1.0)
-        if not was_other and problem.limit.uses_gradients and judge.latest_leads:
+        if not was_other and not discrete and judge.latest_leads:
             yield self._theorems.polished(judge, best)

@@ -95,7 +95,7 @@ def find_groups(rows: Rows, codes: np.ndarray) -> Grouping:
     if len(first) < max(min(_FEWEST_DISTINCT, n), n / _MOST_COPIES):
         return Grouping(None, (f"Only {len(first):,} rows are distinct, so copies fall on both sides of the split.",))
     if len(first) < n:
-        notes.append(f"{n - len(first):,} rows are copies of others, and stay on one side of the split with them.")
+        notes.append(f"Copies of other rows ({n - len(first):,} of them) stay on one side of the split with those.")
     leaders, numbers = _first_seen(_replicates(sketch[first]))
     if _FEWEST_DISTINCT <= len(leaders) < len(first):
         notes.append(

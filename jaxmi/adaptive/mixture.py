@@ -54,7 +54,8 @@ class Scenes(NamedTuple):
     """Whether target p is the column that row p reads."""
 
     def first(self, n: int) -> "Scenes":
-        return self._make([*(one[:n] for one in self[:-1]), self.reads_targets])
+        arrays: list[Any] = [one[:n] for one in self[:-1]]
+        return self._replace(**dict(zip(self._fields, arrays, strict=False)))
 
 
 class _Spread(NamedTuple):

@@ -63,6 +63,7 @@ def baselines(
     found = usual_designs(job, features, problem)
     if problem.is_physical and problem.constraint is None:
         del found["random"]
+        found = {name: dataclasses.replace(one, buildable=design.constraint is None) for name, one in found.items()}
     return {
         name: decoded(job, problem, scaled(one))
         for name, one in found.items()

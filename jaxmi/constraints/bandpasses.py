@@ -20,9 +20,9 @@ class Bandpasses(AbstractModel):
         narrowest, widest: bounds on the widths. By default, the usual step between columns and the whole axis.
     """
 
-    axis: np.ndarray | None = eqx.field(repr=False)
-    narrowest: float | None
-    widest: float | None
+    axis: np.ndarray | None = eqx.field(repr=False, default=None)
+    narrowest: float | None = None
+    widest: float | None = None
     start: Any = eqx.field(repr=False, default=None, metadata={"saved": False})
     low: Any = eqx.field(repr=False, default=None, metadata={"saved": False})
     high: Any = eqx.field(repr=False, default=None, metadata={"saved": False})

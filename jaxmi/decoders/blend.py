@@ -1,5 +1,7 @@
 """The decoder of a design: an average of calibrated parts."""
 
+from typing import Any
+
 import equinox as eqx
 import numpy as np
 from jaxtyping import Float
@@ -17,8 +19,8 @@ class Part(eqx.Module):
     decoder: AbstractDecoder
     class_share: float
     """Its weight in the probabilities."""
-    estimate_share: float
-    """Its weight in the estimates."""
+    estimate_share: Any
+    """Its weight in the estimates: one for all columns, or one for each."""
     calibration: Calibration | None = None
 
     def probabilities(self, y: np.ndarray) -> np.ndarray:
@@ -37,7 +39,9 @@ class Blend(eqx.Module):
         return np.sum([one.class_share * one.probabilities(y) for one in self.parts if one.class_share], axis=0)
 
     def reconstruct(self, y: np.ndarray) -> np.ndarray:
-        estimates = (one.estimate_share * one.decoder.reconstruct(y) for one in self.parts if one.estimate_share)
+        estimates = (
+            one.estimate_share * one.decoder.reconstruct(y) for one in self.parts if np.any(one.estimate_share)
+        )
         total = sum(estimates, np.zeros(1))
         return total if self.bounds is None else total.clip(*self.bounds)
 

@@ -28,7 +28,7 @@ class Evaluation:
     n_rows: int
     n_draws: int
     snr_db: float
-    """As measured on these rows: E‖encode(x)‖² at the mean light level, over the variance of the noise in all the readings."""
+    """On these rows: E‖encode(x)‖² at the mean light level, over the variance of the noise in all the readings."""
     accuracy: Estimate | None = None
     balanced_accuracy: Estimate | None = None
     log_loss: Estimate | None = None

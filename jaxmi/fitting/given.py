@@ -20,7 +20,7 @@ from jaxmi.fitting.steering import CHECKED_ROWS
 
 
 def decoded(job: Job, problem: Problem, candidate: Candidate) -> Design:
-    judge = Judge(job, problem)
+    judge = Judge(job, problem, is_given=candidate.method == "given" and candidate.unseen is None)
     judge.consider(dataclasses.replace(candidate, decoders=[kind.fit for kind in job.decoders]))
     return judge.design()
 

@@ -8,8 +8,10 @@ import numpy as np
 
 from jaxmi.batches import Rows
 from jaxmi.constraints.base import AbstractConstraint
+from jaxmi.constraints.choice import AbstractChoice
 from jaxmi.decoders.base import Training
 from jaxmi.decoders.choosing import Decoding, Fit
+from jaxmi.decoders.network import FEWEST_ROWS
 from jaxmi.decoders.whitening import Whitening
 from jaxmi.design.design import Design
 from jaxmi.design.record import Record
@@ -60,9 +62,9 @@ class Trial(NamedTuple):
 
 
 class Judge:
-    """It holds the best candidate so far for one problem."""
+    """It holds the best candidate so far for one problem. `is_given` says that A owes nothing to these rows."""
 
-    def __init__(self, job: Job, problem: Problem):
+    def __init__(self, job: Job, problem: Problem, is_given: bool = False):
         self.job, self.problem = job, problem
         self._best: Trial | None = None
         self.latest_leads = False
@@ -70,6 +72,9 @@ class Judge:
         self._screened: dict[Candidate, np.ndarray] = {}
         sample = job.data.sample
         self.can_compare = job.objective.is_judged and sample.n_train < len(sample.x)
+        # A few sites leave an estimate too little freedom to flatter the rows that chose them. Calibration is touchier.
+        few_sites = isinstance(problem.constraint, AbstractChoice) and not job.objective.uses_labels
+        self._crosses = (is_given or few_sites) and sample.n_train < len(sample.x) < FEWEST_ROWS
         held = np.arange(len(sample.x))[sample.held_out][:_SCREENED_CASES]
         self._few = sample.take(np.append(np.arange(n := min(sample.n_train, _SCREENED_ROWS)), held), n)
 
@@ -87,7 +92,7 @@ class Judge:
     def _lead(self, losses: np.ndarray, others: np.ndarray) -> tuple[float, float]:
         """By how much the first losses are lower, and its standard error."""
         n = min(len(losses), len(others))
-        truth = self.job.data.sample.validation(n)
+        truth = self.best.decoding.truth.take(slice(n), 0)
         return mean_and_error(others[:n] - losses[:n], truth.weights, truth.groups)
 
     def consider(self, candidate: Candidate) -> Trial:
@@ -95,7 +100,9 @@ class Judge:
         earlier = candidate.extends
         training = self.training(candidate) if earlier is None else earlier.training
         fits = candidate.decoders or [kind.fit for kind in self.job.decoders if not kind.is_slow]
-        self.latest = trial = Trial(candidate, Decoding(training, fits, earlier and earlier.decoding), training)
+        self.latest = trial = Trial(
+            candidate, Decoding(training, fits, earlier and earlier.decoding, self._crosses), training
+        )
         lead, error = (
             (np.inf, 0) if self._best is None else self._lead(trial.decoding.losses, self.best.decoding.losses)
         )
@@ -128,7 +135,8 @@ class Judge:
         """The best candidate, made from all rows."""
         (candidate, decoding, training), job, problem = self.best, self.job, self.problem
         rehearsal = training, decoding.held_out()
-        if candidate.complete is None:
+        # Other rows could choose other sites, for which the decoders' settings would not hold.
+        if candidate.complete is None or (candidate.limit and not candidate.limit.uses_gradients):
             decoder = decoding.blend()
         else:
             again = candidate.complete()

@@ -21,9 +21,9 @@ def _own_arrays(part: Part) -> dict[str, Any]:
     if isinstance(decoder, MixtureDecoder):
         density = Density(Blend((part,)))
         arrays = {"means": decoder.means, "whiteners": density.whiteners, "log_scales": density.log_scales}
-        if part.estimate_share:
+        if np.any(part.estimate_share):
             arrays["target_means"] = decoder.target_means + decoder.target_centre
-        if part.estimate_share and decoder.target_roots is not None:
+        if np.any(part.estimate_share) and decoder.target_roots is not None:
             arrays["slopes"] = density.loadings.mT @ decoder.target_roots
         return arrays | {"classes": decoder.classes} | vars(decoder.whitening)
     if isinstance(decoder, NetworkDecoder):
@@ -44,7 +44,7 @@ def decoder_arrays(decoder: Blend, classes: np.ndarray | None, correction: Affin
         arrays |= {"correction": correction.matrix, "correction_offset": correction.offset}
     for part in decoder.parts:
         shares = {"estimate_share": part.estimate_share, "class_share": part.class_share * (classes is not None)}
-        if used := {name: float(share) for name, share in shares.items() if share}:
+        if used := {name: np.asarray(share, float) for name, share in shares.items() if np.any(share)}:
             own = _own_arrays(part) | used | (vars(part.calibration) if part.calibration else {})
             arrays |= {f"{part.decoder.name}.{name}": value for name, value in own.items()}
     return {name: np.array(value) for name, value in arrays.items() if value is not None}

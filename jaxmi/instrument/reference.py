@@ -59,7 +59,7 @@ def _on_own_rows(device: Device, decoder: Blend, sample: Sample, n: int, cases: 
     copies = min(cases // len(x := sample.x[rows]), _MOST_COPIES)
     y = device.measure(Rows(x), normals_from(np.random.default_rng([seed, 12])), copies)
     y, posterior, errors = _decoded(decoder, y, sample.targets[rows])
-    scale = Scale.fit(y, posterior, errors, copies, float(decoder.parts[0].estimate_share))
+    scale = Scale.fit(y, posterior, errors, copies, float(np.mean(decoder.parts[0].estimate_share)))
     return scale, scale.ratios(y, posterior, errors), np.median(posterior.surprise)
 
 

@@ -42,7 +42,7 @@ def test_impossible_splits_are_refused():
         split(numbered(5), test_fraction=20)
 
 
-@pytest.mark.parametrize(("jitter", "word"), [(0, "copies"), (1e-3, "replicates")])
+@pytest.mark.parametrize(("jitter", "word"), [(0, "Copies"), (1e-3, "replicates")])
 def test_copies_and_replicates_stay_on_one_side(jitter, word):
     rng = np.random.default_rng(0)
     specimens = rng.permutation(np.arange(500) // 5)

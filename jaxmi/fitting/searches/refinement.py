@@ -51,12 +51,16 @@ class Refinement(AbstractSearch):
     def candidates(self, judge: Judge) -> Iterator[Candidate]:
         start, job = judge.best, judge.job
         slow = [kind.fit for kind in job.decoders if kind.is_slow]
-        if start.candidate.unseen is not None or not slow:
+        if (
+            start.candidate.unseen is not None
+            or not slow
+            or (len(job.sample.x) < FEWEST_ROWS and slow == [NetworkDecoder.fit])
+        ):
             return
         trains = NetworkDecoder in job.decoders and len(job.sample.x) >= FEWEST_ROWS
         if trains and (movable := _movable(judge, start.candidate, start.training)):
             yield self._moved(judge, start.candidate, start.training, movable)
-            network_helps = judge.latest.decoding.shares[-1] > 0
+            network_helps = judge.latest.decoding.shares[-1].any()
             if judge.problem.effects and not isinstance(movable.constraint, Fixed):
                 # Matched noise can lead the theorems into another basin than the real detector's, so start afar too.
                 usual = next(iter(usual_designs(job, start.candidate.features, judge.problem).values()))

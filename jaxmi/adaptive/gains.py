@@ -11,7 +11,7 @@ from jaxmi.adaptive.belief import Belief, Forecast, Posterior
 from jaxmi.kernels.components import LEAST_MASS
 from jaxmi.kernels.tiles import einsum, matmul
 
-_SCREENING_ENTRIES = 288  # Components × factors.
+_SCREENING_ENTRIES = 384  # Components × factors.
 _FLATTENING = 0.7
 _EDGES = np.array([-1.5, -0.9, -0.4, 0, 0.4, 0.9, 1.5], np.float32)  # In standard deviations of the reading.
 _LEAST_UNKNOWN = 0.05  # Below this share of a row's own variance, a repeat would only test the model of the noise.

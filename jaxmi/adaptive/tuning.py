@@ -19,9 +19,8 @@ _MOST_COPIES = 8
 _MOST_READINGS, _LEAST_WIDTH = 2**24, 512  # Of all scenes and rows, and so at most 32,768 scenes.
 _ROWS_PER_COMPONENT = 40
 NARROW = 64  # A wider pool is clustered on its principal axes.
-_CLUSTERED_AXES = 12
 _MOST_RUNS = 8
-_MOST_ENTRIES = 2**23  # In the loadings.
+_MOST_ENTRIES = 12 * 2**20  # In the loadings.
 _LONG_TAIL = 5.0  # The kurtosis of a typical reading. A Gaussian's is 3.
 
 
@@ -42,9 +41,11 @@ class Size(NamedTuple):
 
     components: int
     rank: int
+    axes: int
+    """To cluster on."""
 
 
-_FOR_CLASSES, _FOR_TARGETS = Size(384, 12), Size(96, 24)
+_FOR_CLASSES, _FOR_TARGETS = Size(384, 16, 12), Size(128, 24, 24)
 
 
 def _some_rows(sample: Sample, width: int, seed: int) -> np.ndarray:
@@ -68,7 +69,7 @@ class Mixtures:
         self.target_centre, self.target_scale = sample.targets.mean(0), float(sample.targets.var(0).mean() ** 0.5)
         self._targets = ((self._sample.targets - self.target_centre) / self.target_scale).astype(np.float32)
         size = _FOR_CLASSES if sample.n_classes > 1 else _FOR_TARGETS
-        self._rank = min(size.rank, self._y.shape[2] + 1)
+        self._rank, self._axes = min(size.rank, self._y.shape[2] + 1), size.axes
         self._most = min(size.components, _MOST_ENTRIES // (self._rank * (self._y.shape[2] + self._targets.shape[1])))
         self._scenes, self._shares = cache(self._make_scenes), cache(self._make_shares)
 
@@ -92,7 +93,7 @@ class Mixtures:
         sample, rng = self._sample, checks.seeded(self._seed, 23)
         scores = self._scenes(scale)[1].signal
         if scores.shape[1] > NARROW:
-            scores = leading_factors(scores.T, scores.T, _CLUSTERED_AXES).T
+            scores = leading_factors(scores.T, scores.T, self._axes).T
         sizes, each = (
             np.bincount(sample.codes[: sample.n_train]) // self._copies,
             max(self._most // sample.n_classes, 1),

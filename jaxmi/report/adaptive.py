@@ -89,7 +89,7 @@ def option_names(policy: Policy) -> tuple[str, list[str]]:
 
 
 def _scene_names(n: int, labels: Any) -> list[str]:
-    return [f"{i + 1}" + ("" if labels is None else f": {literal(np.asarray(labels)[i], 14)}") for i in range(n)]
+    return [f"#{i + 1}" + ("" if labels is None else f" ({literal(np.asarray(labels)[i], 14)})") for i in range(n)]
 
 
 def _paths_on_images(ax: Axes, images: np.ndarray, options: np.ndarray, names: list[str]) -> None:

@@ -136,7 +136,8 @@ def mean_and_error(values: np.ndarray, weights: np.ndarray | None, groups: np.nd
     """The weighted mean over rows, and its standard error over the groups, which are taken as independent."""
     shares = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()
     mean = shares @ values
-    deviations = shares * (values - mean)
-    if groups is not None:
-        deviations = np.bincount(np.unique(groups, return_inverse=True)[1], deviations)
-    return float(mean), float(np.sqrt(deviations @ deviations * len(deviations) / max(len(deviations) - 1, 1)))
+    by_row = shares * (values - mean)
+    by_group = by_row if groups is None else np.bincount(np.unique(groups, return_inverse=True)[1], by_row)
+    # A few groups can agree by chance, and one always does. Rows are never more than independent.
+    variance = max(one @ one * len(one) / max(len(one) - 1, 1) for one in (by_row, by_group))
+    return float(mean), float(np.sqrt(variance))

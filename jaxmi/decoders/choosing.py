@@ -29,17 +29,20 @@ class _Validated(NamedTuple):
     outputs: np.ndarray
 
 
-def _folds(training: Training) -> tuple[list[Training], Sample]:
+def folds(training: Training) -> tuple[list[Training], Sample]:
     """The usual validation rows, then each further fold of whole groups, and all those rows in that order."""
     sample, n = training.sample, training.sample.n_train
     rows = np.arange(len(sample.x))
     groups = rows if sample.groups is None else np.unique(sample.groups, return_inverse=True)[1]
-    folds = ranks_within_class(group_classes(sample.codes, groups), training.rng(7))[groups] % _FURTHER_FOLDS
-    masks = [keep_every_class((folds == i) & (rows < n), sample.codes, groups) for i in range(_FURTHER_FOLDS)]
+    numbers = ranks_within_class(group_classes(sample.codes, groups), training.rng(7))[groups] % _FURTHER_FOLDS
+    masks = [keep_every_class((numbers == i) & (rows < n), sample.codes, groups) for i in range(_FURTHER_FOLDS)]
     masks = [held for held in masks if held.any()]
     samples = (sample.take(np.argsort(held, kind="stable"), int((~held).sum())) for held in masks)
     trainings = [training, *(dataclasses.replace(training, sample=one) for one in samples)]
-    return trainings, sample.take(np.concatenate([rows[n:], *(rows[held] for held in masks)]), 0)
+    held_rows = [rows[n:], *(rows[held] for held in masks)]
+    return trainings, sample.take(
+        np.concatenate([kept[: len(one.truth.x)] for kept, one in zip(held_rows, trainings, strict=True)]), 0
+    )
 
 
 class Decoding:
@@ -54,9 +57,10 @@ class Decoding:
         self, training: Training, fits: Sequence[Fit], earlier: "Decoding | None" = None, crosses: bool = False
     ):
         self._training, first = training, training.cases()
-        self._folds, self.truth = _folds(training) if crosses else ([training], training.truth)
+        self._folds, self.truth = folds(training) if crosses else ([training], training.truth)
         self._y = [first, *(fold.cases(len(first)) for fold in self._folds[1:])]
-        self._parts: list[_Validated] = [] if earlier is None else list(earlier._parts)
+        known = [] if earlier is None else earlier._parts
+        self._parts: list[_Validated] = [one._replace(outputs=one.outputs[:, : len(self.truth.x)]) for one in known]
         for fit in fits:
             self._parts += filter(None, [self._validate(fit, first=not self._parts)])
         steps = itertools.product(range(_SHARE_STEPS, -1, -1), repeat=len(self._parts))

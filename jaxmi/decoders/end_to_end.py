@@ -219,14 +219,17 @@ class Trainer:
         self.history = np.append(self.history, losses)
 
     def train(self) -> "Trainer":
-        """On the training rows: the network alone, then with A free, and then with A as it will be built."""
+        """On the training rows: the network alone, then with A free, with A rounded, and alone for the final A."""
         self._descend(0.1, 1.0, 1.0, "decoder", moves=0.0)
-        self._descend(0.4, 1.0, 0.6, "end to end", hardness=0.0)
-        self._descend(0.5, 0.6, 0.0, "end to end, as built")
+        self._descend(0.6, 1.0, 0.25, "end to end", hardness=0.0)
+        self._descend(0.1, 0.2, 0.05, "end to end, as built")
+        self._descend(0.2, 0.35, 0.0, "decoder, as built", moves=0.0)
         return self
 
     def learn_all_rows(self) -> None:
-        self._descend(0.2, 0.25, 0.0, "decoder, all rows", moves=0.0, n_rows=self._n)
+        # Simulated effects give endless new readings, so longer training does not memorise them.
+        share = 0.8 if self._training.device.effects else 0.25
+        self._descend(share, 0.4, 0.0, "decoder, all rows", moves=0.0, n_rows=self._n)
 
     def folded(self) -> tuple[Whitening, Network]:
         """The maps from readings to the network's outputs, with the bench's part in them."""

@@ -1,6 +1,7 @@
 """Held-out figures with standard errors."""
 
 import dataclasses
+import warnings
 from typing import Any
 
 import numpy as np
@@ -104,6 +105,10 @@ def evaluate(
     device: Device, decoder: Blend, classes: np.ndarray | None, rows: Inputs, n_draws: int | None, seed: int
 ) -> Evaluation:
     """`rows.targets` is what is reconstructed, which may be x."""
+    if rows.groups is not None and not rows.groups.any():
+        warnings.warn(
+            "The rows are all of one group, so the standard errors leave out how groups differ.", stacklevel=3
+        )
     n, m, truth = len(rows.x), len(device.A), rows.targets
     draws = checks.count("n_draws", np.clip(_CASES // n, 1, 64) if n_draws is None else n_draws, most=1024)
     tally = None if rows.labels is None or classes is None else ClassTally(classes, rows.labels)

@@ -27,6 +27,7 @@ from jaxmi.fitting.judge import Judge
 from jaxmi.fitting.problem import Problem
 from jaxmi.fitting.searches.base import AbstractSearch
 from jaxmi.fitting.searches.constellation import Constellation
+from jaxmi.fitting.searches.held_out_selection import HeldOutSelection
 from jaxmi.fitting.searches.pruning import Pruning
 from jaxmi.fitting.searches.refinement import Refinement
 from jaxmi.fitting.searches.theorems import Theorems
@@ -51,7 +52,7 @@ def _searches(job: Job, features: AbstractFeatures | Learned | None, is_physical
         features = LINEAR
     if isinstance(features, AbstractFeatures):
         theorems = Theorems(features.fit(job.sample, checks.seeded(job.seed, 1), job.monitor))
-        return [theorems, Usual(theorems), Pruning(), Refinement()]
+        return [theorems, Usual(theorems), Pruning(), HeldOutSelection(), Refinement()]
     linear = Theorems(LINEAR)
     if job.objective.uses_labels:
         return (

@@ -31,6 +31,7 @@ from jaxmi.objectives.base import AbstractObjective, as_objective
 from jaxmi.optimization.monitor import Monitor
 
 Features = str | AbstractFeatures | Learned | Callable[[Any], Any]
+_FEW_GROUPS = 20
 LINEAR = Linear()
 DECODERS: tuple[type[AbstractDecoder], ...] = (MixtureDecoder, KernelDecoder, NetworkDecoder)
 _BY_NAME = {"linear": LINEAR, "polynomial": Polynomial(), "kernel": Kernel(), "learned": Learned()}
@@ -84,6 +85,11 @@ class Job:
         if not self.source:
             return sample
         return dataclasses.replace(sample, x=apply(self.source, sample.x, normals_from(checks.seeded(self.seed, 11))))
+
+    @property
+    def has_few_groups(self) -> bool:
+        groups = self.data.sample.groups
+        return groups is not None and len(np.unique(groups)) < _FEW_GROUPS
 
     def study(self, features: AbstractFeatures, problem: Problem, *, all_rows: bool = False) -> Study:
         """By default it leaves out the validation rows, so that they can judge what is made from it."""

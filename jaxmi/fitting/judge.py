@@ -10,7 +10,7 @@ from jaxmi.batches import Rows
 from jaxmi.constraints.base import AbstractConstraint
 from jaxmi.constraints.choice import AbstractChoice
 from jaxmi.decoders.base import Training
-from jaxmi.decoders.choosing import Decoding, Fit
+from jaxmi.decoders.choosing import Decoding, Fit, folds
 from jaxmi.decoders.network import FEWEST_ROWS
 from jaxmi.decoders.whitening import Whitening
 from jaxmi.design.design import Design
@@ -25,6 +25,7 @@ from jaxmi.optimization.solution import Status
 
 _SCREENED_ROWS = 2048
 _SCREENED_CASES = 1024
+_FEW_TARGETS, _ROWS_PER_COLUMN, _MOST_CROSSED_ROWS = 64, 20, 2**15
 _WORTH_DECODING = 0.98  # The quick decoder favours classical designs, so they must lead by more than this factor.
 _QUICK_HANDICAP = 1.25  # On rows that it suits, the quick decoder's loss is within this factor of a good one's.
 
@@ -61,6 +62,24 @@ class Trial(NamedTuple):
     training: Training
 
 
+def _cross_validates(job: Job, is_given: bool, is_choice: bool) -> bool:
+    """Whether the validation rows are too few, and A too simple to flatter the other rows when their turn comes."""
+    sample, by_label = job.data.sample, job.objective.uses_labels
+    n = len(sample.x)
+    # Many targets average each other's luck. Sites that were chosen from many for few rows would spoil a calibration.
+    needed = (n < FEWEST_ROWS or job.has_few_groups) and (by_label or sample.targets.shape[1] <= _FEW_TARGETS)
+    fair = is_given or (is_choice and (not by_label or n > _ROWS_PER_COLUMN * sample.x.shape[1]))
+    return needed and fair and sample.n_train < n and (n < FEWEST_ROWS or not is_given) and n <= _MOST_CROSSED_ROWS
+
+
+def _quick_losses(training: Training) -> np.ndarray:
+    sample, objective = training.sample, training.objective
+    seen = training.readings(slice(sample.n_train), normals_from(training.rng(3)))[0]
+    whitening, y = Whitening.of(seen), training.cases(np.clip(_SCREENED_CASES // len(training.truth.x), 1, 16))
+    outputs = objective.quick_outputs(whitening(seen), sample.training(), whitening(y.reshape(-1, y.shape[2])))
+    return objective.losses(outputs.reshape(*y.shape[:2], -1), training.truth)
+
+
 class Judge:
     """It holds the best candidate so far for one problem. `is_given` says that A owes nothing to these rows."""
 
@@ -72,11 +91,10 @@ class Judge:
         self._screened: dict[Candidate, np.ndarray] = {}
         sample = job.data.sample
         self.can_compare = job.objective.is_judged and sample.n_train < len(sample.x)
-        # A few sites leave an estimate too little freedom to flatter the rows that chose them. Calibration is touchier.
-        few_sites = isinstance(problem.constraint, AbstractChoice) and not job.objective.uses_labels
-        self._crosses = (is_given or few_sites) and sample.n_train < len(sample.x) < FEWEST_ROWS
-        held = np.arange(len(sample.x))[sample.held_out][:_SCREENED_CASES]
-        self._few = sample.take(np.append(np.arange(n := min(sample.n_train, _SCREENED_ROWS)), held), n)
+        self.cross_validates = _cross_validates(job, is_given, isinstance(problem.constraint, AbstractChoice))
+        # The first rows are a random part of the sample, and one row of each class makes sure that none is missing.
+        some = np.union1d(np.arange(min(sample.n_train, _SCREENED_ROWS)), np.unique(sample.codes, return_index=True)[1])
+        self._few = sample.take(np.append(some, np.arange(len(sample.x))[sample.held_out][:_SCREENED_CASES]), len(some))
 
     @property
     def best(self) -> Trial:
@@ -91,7 +109,7 @@ class Judge:
 
     def _lead(self, losses: np.ndarray, others: np.ndarray) -> tuple[float, float]:
         """By how much the first losses are lower, and its standard error."""
-        n = min(len(losses), len(others))
+        n = min(len(losses), len(others), len(self.best.decoding.losses))
         truth = self.best.decoding.truth.take(slice(n), 0)
         return mean_and_error(others[:n] - losses[:n], truth.weights, truth.groups)
 
@@ -101,7 +119,9 @@ class Judge:
         training = self.training(candidate) if earlier is None else earlier.training
         fits = candidate.decoders or [kind.fit for kind in self.job.decoders if not kind.is_slow]
         self.latest = trial = Trial(
-            candidate, Decoding(training, fits, earlier and earlier.decoding, self._crosses), training
+            candidate,
+            Decoding(training, fits, earlier and earlier.decoding, self.cross_validates and not earlier),
+            training,
         )
         lead, error = (
             (np.inf, 0) if self._best is None else self._lead(trial.decoding.losses, self.best.decoding.losses)
@@ -114,13 +134,10 @@ class Judge:
     def screen(self, candidate: Candidate) -> np.ndarray:
         """Some validation rows' losses under a quick decoder."""
         if candidate not in self._screened:
-            few, objective = self._few, self.job.objective
-            device = self.problem.device(candidate.features, candidate.A, Rows(few.x), candidate.effects)
-            training = dataclasses.replace(self.job.training(device), sample=few)
-            seen = training.readings(slice(few.n_train), normals_from(training.rng(3)))[0]
-            whitening, y = Whitening.of(seen), training.cases(min(_SCREENED_CASES // len(training.truth.x), 16))
-            outputs = objective.quick_outputs(whitening(seen), few.training(), whitening(y.reshape(-1, y.shape[2])))
-            self._screened[candidate] = objective.losses(outputs.reshape(*y.shape[:2], -1), training.truth)
+            device = self.problem.device(candidate.features, candidate.A, Rows(self._few.x), candidate.effects)
+            training = dataclasses.replace(self.job.training(device), sample=self._few)
+            trainings = folds(training)[0] if self.cross_validates else [training]
+            self._screened[candidate] = np.concatenate([_quick_losses(one) for one in trainings])
         return self._screened[candidate]
 
     def is_promising(self, candidate: Candidate) -> bool:

@@ -71,6 +71,20 @@ def recovering(quick_fit, train):
 
 
 @pytest.fixture(scope="session")
+def curve():
+    """Rows to fit and rows to test, near a curve that no one linear measurement follows."""
+    rng = np.random.default_rng(0)
+    x = np.cos(rng.uniform(0, 2 * np.pi, (870, 1)) * [1, 1, 2, 2, 3, 3] + np.pi / 2 * (np.arange(6) % 2))
+    x += 0.01 * rng.normal(size=x.shape)
+    return x[:270], x[270:]
+
+
+@pytest.fixture(scope="session")
+def learned_recovery(quick_fit, curve):
+    return quick_fit(curve[0], n_measurements=1, snr_db=25, features=jaxmi.Learned((32,), steps=1000))
+
+
+@pytest.fixture(scope="session")
 def accuracy():
     def under_noise(design, x, labels):
         return np.mean(design.predict(design.add_noise(design.encode(x), seed=0)) == labels)

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import jaxmi
+from jaxmi.features.trained_encoder import TrainedEncoder
 from jaxmi.optimization import loop, monitor
 
 LABELS = {
@@ -43,10 +44,13 @@ def test_every_feature_map_survives_a_file_and_a_pickle(fitted, unseen, path, ki
     assert_same(design, pickle.loads(pickle.dumps(design)), unseen.x)
 
 
-def test_a_learned_recovery_survives_a_file(quick_fit, train, path):
-    design = quick_fit(np.cos(train.x[:, :1] * np.arange(1, 7) / 3), None, "learned")
-    design.save(path)
-    assert_same(design, jaxmi.load(path), np.cos(train.x))
+@pytest.mark.slow
+def test_a_learned_recovery_survives_a_file(learned_recovery, curve, path):
+    learned_recovery.save(path)
+    loaded = jaxmi.load(path)
+    assert loaded.record.status is jaxmi.Status.TRAINED
+    assert isinstance(loaded.features, TrainedEncoder)
+    assert_same(learned_recovery, loaded, curve[1])
 
 
 def test_a_constraint_and_column_names_survive_a_file(quick_fit, train, path):

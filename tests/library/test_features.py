@@ -96,12 +96,11 @@ def test_a_function_that_works_in_place_cannot_change_the_rows(quick_fit, train)
 
 
 @pytest.mark.slow
-def test_learned_recovery_does_not_end_below_the_linear_design(quick_fit):
-    rng = np.random.default_rng(0)
-    x = np.cos(rng.uniform(0, np.pi, (870, 1)) * np.arange(1, 7)) + 0.01 * rng.normal(size=(870, 6))
-    linear, learned = (quick_fit(x[:270], features=one) for one in ("linear", jaxmi.Learned((32,), steps=500)))
-    assert learned.evaluate(x[270:]).rmse.value <= 1.02 * linear.evaluate(x[270:]).rmse.value
-    assert np.square(learned.encode(x[:270])).sum(1).mean() == pytest.approx(2 * 10**1.5, rel=1e-6)
+def test_learned_recovery_beats_the_linear_design_on_a_curve(quick_fit, learned_recovery, curve):
+    (x, new), linear = curve, quick_fit(curve[0], n_measurements=1, snr_db=25)
+    assert learned_recovery.record.status is jaxmi.Status.TRAINED
+    assert learned_recovery.evaluate(new).rmse.value < 0.8 * linear.evaluate(new).rmse.value
+    assert np.square(learned_recovery.encode(x)).sum(1).mean() == pytest.approx(10**2.5, rel=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from jaxmi.adaptive.gains import gains, screened
 from jaxmi.adaptive.menu import NONE, Menu
 from jaxmi.batches import padded
 
-_SHORTLIST = 20
+_SHORTLIST_FOR_CLASSES, _SHORTLIST_FOR_TARGETS = 20, 12
 _BLOCK = 64  # The one number of scenes that is compiled for.
 _CHEAPEST = 1e-3  # Of the mean cost, so that a free option has a finite gain for its cost.
 
@@ -46,8 +46,9 @@ class Planner(eqx.Module):
             return jnp.where(allowed[some], jnp.nan_to_num(total) / prices[some], -jnp.inf)
 
         some = jnp.arange(len(allowed))
-        if len(some) > 1.4 * _SHORTLIST:
-            some = jax.lax.top_k(merits(some, screened(self.posterior, belief)[menu.members]), _SHORTLIST)[1]
+        shortlist = _SHORTLIST_FOR_CLASSES if self.posterior.mixture.n_classes > 1 else _SHORTLIST_FOR_TARGETS
+        if len(some) > 1.4 * shortlist:
+            some = jax.lax.top_k(merits(some, screened(self.posterior, belief)[menu.members]), shortlist)[1]
         rows = menu.members[some]
         best = some[merits(some, gains(self.posterior, belief, rows.ravel()).reshape(rows.shape)).argmax()]
         return jnp.where(allowed[best], best, NONE).astype(jnp.int32)

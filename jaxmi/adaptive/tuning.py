@@ -45,7 +45,7 @@ class Size(NamedTuple):
     """To cluster on."""
 
 
-_FOR_CLASSES, _FOR_TARGETS = Size(384, 16, 12), Size(128, 24, 24)
+_FOR_CLASSES, _FOR_TARGETS = Size(384, 16, 12), Size(96, 24, 24)
 
 
 def _some_rows(sample: Sample, width: int, seed: int) -> np.ndarray:

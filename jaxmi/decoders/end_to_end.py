@@ -227,9 +227,7 @@ class Trainer:
         return self
 
     def learn_all_rows(self) -> None:
-        # Simulated effects give endless new readings, so longer training does not memorise them.
-        share = 0.8 if self._training.device.effects else 0.25
-        self._descend(share, 0.4, 0.0, "decoder, all rows", moves=0.0, n_rows=self._n)
+        self._descend(0.3, 0.4, 0.0, "decoder, all rows", moves=0.0, n_rows=self._n)
 
     def folded(self) -> tuple[Whitening, Network]:
         """The maps from readings to the network's outputs, with the bench's part in them."""

@@ -1,8 +1,9 @@
 """The best design so far, trained further on the rows themselves, together with a network decoder."""
 
+import copy
 import dataclasses
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from jaxmi.kernels.tiles import matmul
 from jaxmi.optimization.solution import Status
 
 _SIZE = 4.0  # The length of a row of θ, which sets how far one step turns it.
+_ROWS_FOR_TWO_CYCLES = 2000  # A smaller table is learned in one.
 
 
 class _AtEnergy(AbstractConstraint):
@@ -47,6 +49,13 @@ def _movable(judge: Judge, best: Candidate, training: Training) -> Movable | Non
     return Movable(Fixed(device.A), (), None, tuned) if tuned else None
 
 
+class _Run(NamedTuple):
+    start: Candidate
+    training: Training
+    movable: Movable
+    trainer: Trainer
+
+
 class Refinement(AbstractSearch):
     def candidates(self, judge: Judge) -> Iterator[Candidate]:
         start, job = judge.best, judge.job
@@ -59,23 +68,35 @@ class Refinement(AbstractSearch):
             return
         trains = NetworkDecoder in job.decoders and len(job.sample.x) >= FEWEST_ROWS
         if trains and (movable := _movable(judge, start.candidate, start.training)):
-            yield self._moved(judge, start.candidate, start.training, movable)
+            run = _Run(start.candidate, start.training, movable, Trainer(start.training, movable))
+            yield self._moved(judge, run)
             network_helps = judge.latest.decoding.shares[-1].any()
             if judge.problem.effects and not isinstance(movable.constraint, Fixed):
-                # Matched noise can lead the theorems into another basin than the real detector's, so start afar too.
-                usual = next(iter(usual_designs(job, start.candidate.features, judge.problem).values()))
-                if is_possible(job, judge.problem, usual) and (
-                    movable := _movable(judge, usual, training := judge.training(usual))
-                ):
-                    yield self._moved(judge, usual, training, movable)
+                yield from self._further(judge, run)
             # Where moving A only overfits, a network may still help the A that it started from.
             if judge.best is not start or not network_helps:
                 return
         yield dataclasses.replace(start.candidate, decoders=slow, extends=start, complete=None, margin=0.0)
 
-    def _moved(self, judge: Judge, start: Candidate, training: Training, movable: Movable) -> Candidate:
-        job = judge.job
-        trainer = Trainer(training, movable).train()
+    def _further(self, judge: Judge, run: _Run) -> Iterator[Candidate]:
+        """Matched noise can lead the theorems into another basin than the real detector's, so start afar too.
+
+        The better run then has a second cycle, since simulated effects give it endless new readings.
+        """
+        first = judge.latest
+        usual = next(iter(usual_designs(judge.job, run.start.features, judge.problem).values()))
+        if is_possible(judge.job, judge.problem, usual):
+            training = judge.training(usual)
+            if movable := _movable(judge, usual, training):
+                other = _Run(usual, training, movable, Trainer(training, movable))
+                yield self._moved(judge, other)
+                run = other if judge.latest.decoding.losses.mean() < first.decoding.losses.mean() else run
+        if len(judge.job.sample.x) >= _ROWS_FOR_TWO_CYCLES:
+            yield self._moved(judge, run._replace(trainer=copy.copy(run.trainer)))
+
+    def _moved(self, judge: Judge, run: _Run) -> Candidate:
+        job, (start, training, movable, trainer) = judge.job, run
+        trainer.train()
         A, theta = movable.constraint.built(trainer.theta), trainer.theta
         found = dict(zip(map(id, training.device.detector), trainer.bench.with_parameters(trainer.tuning), strict=True))
         fits = [kind.fit for kind in job.decoders if kind is not NetworkDecoder]

@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,12 +40,29 @@ def test_the_seed_decides_the_design(quick_fit, fitted, train, kind):
     assert not np.array_equal(quick_fit(*train, kind, seed=1).A, fitted(kind).A)
 
 
-@pytest.mark.parametrize("kind", ["linear", "polynomial", "learned"])
+@pytest.mark.parametrize("kind", ["linear", "polynomial"])
 def test_another_snr_seed_or_similar_number_of_rows_compiles_nothing(quick_fit, fitted, train, compilations, kind):
     fitted(kind)
     compilations.clear()
     quick_fit(train.x[:264], train.labels[:264], kind, snr_db=3.5, seed=7)
     assert compilations == []
+
+
+def test_nor_does_it_for_a_classifier_whose_inputs_stay_the_same(quick_fit, train, compilations):
+    """Blobs leave it to chance whether the network gets whitened directions. On nested shells they never help."""
+    directions = np.random.default_rng(0).normal(size=(270, 6))
+    x = directions / np.linalg.norm(directions, axis=1, keepdims=True) * 3.0 ** train.labels[:, None]
+    quick_fit(x, train.labels, "learned")
+    compilations.clear()
+    quick_fit(x[:264], train.labels[:264], "learned", snr_db=3.5, seed=7)
+    assert compilations == []
+
+
+@pytest.mark.slow
+def test_a_default_fit_compiles_few_programs(train, compilations):
+    jax.clear_caches()
+    jaxmi.fit(*train, n_measurements=2, snr_db=15)
+    assert 0 < len(compilations) <= 8, compilations
 
 
 def test_decoding_compiles_for_few_batch_lengths(fitted, compilations):

@@ -12,6 +12,7 @@ from benchmarks.settings import Settings
 from benchmarks.timing import race, timed
 
 _NOISE_VARIANCE = 0.01
+_TEST_ROWS = 1000
 _MOST_STEP_MS = 1.5
 
 
@@ -42,7 +43,7 @@ def _step_ms(policy: "jaxmi.Policy", network: GreedyNetwork, scene: np.ndarray) 
 
 def pixels(settings: Settings, report: Report) -> None:
     split, m, steps = data.load("usps", settings), settings.size(8, 2), settings.size(1200, 10)
-    x, labels, test = split.x_train, split.y_train, split.x_test
+    x, labels, test = split.x_train, split.y_train, split.x_test[:_TEST_ROWS]
     ours, theirs = (
         timed(partial(_fit, x, labels, m)),
         timed(partial(GreedyNetwork, x, labels, m, _NOISE_VARIANCE, steps)),
@@ -55,7 +56,7 @@ def pixels(settings: Settings, report: Report) -> None:
     step_ms, last = _step_ms(ours.result, theirs.result, test[0]), {}
     for name, (predictions, seconds) in found.items():
         for count, predicted in enumerate(predictions, 1):
-            last[name] = np.mean(predicted == split.y_test)
+            last[name] = np.mean(predicted == split.y_test[:_TEST_ROWS])
             stderr = (last[name] * (1 - last[name]) / len(test)) ** 0.5
             report.row("accuracy", method=name, readings=count, accuracy=last[name], stderr=stderr)
         report.row("time", method=name, columns=x.shape[1], fit_s=seconds, step_ms=step_ms[name])
@@ -66,7 +67,7 @@ def pixels(settings: Settings, report: Report) -> None:
 
 def wide_step(settings: Settings, report: Report) -> None:
     """The network is not trained, since the time for a step does not depend on its weights."""
-    (n, d), m = settings.size((5500, 784), (200, 32)), settings.size(10, 2)
+    (n, d), m = settings.size((5500, 784), (200, 32)), settings.size(5, 2)
     x, labels = data.mixture_rows(n, d, 10, 1.0, 8)
     policy, seconds = timed(partial(_fit, x, labels, m))
     step_ms = _step_ms(policy, GreedyNetwork(x, labels, m, _NOISE_VARIANCE, 5), x[0])

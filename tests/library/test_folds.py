@@ -29,7 +29,7 @@ def test_groups_stay_whole_whether_given_or_found():
     assert (pd.crosstab(given, assign_folds(x, labels, groups=given)[0]) > 0).sum(axis=1).max() == 1
     folds, _, notes = assign_folds(np.tile(x, (2, 1)), np.tile(labels, 2))
     np.testing.assert_array_equal(folds[:120], folds[120:])
-    assert "copies" in notes[0]
+    assert "copies" in notes[0].lower()
     with pytest.raises(ValueError, match="folds is 13, but the 12 groups fill only 12"):
         assign_folds(x, labels, groups=given, folds=13)
 

@@ -11,6 +11,9 @@ BIN := $(VENV)/bin
 run: $(VENV)/.installed
 	$(BIN)/python -m jaxmi.train --data satellite --measurements 4 --snr-db 0 --out run --overwrite
 
+# Two workers fill two cores, and BLAS threads beside them would only wait for each other.
+test test-slow test-lowest: export OPENBLAS_NUM_THREADS = 1
+
 test: $(VENV)/.installed-test
 	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not slow"
 

@@ -146,7 +146,8 @@ class Judge:
         # A ψ that has learned the rows cannot be screened on them.
         quick = best.candidate.unseen is None
         bar = _WORTH_DECODING * self.screen(best.candidate) if quick else _QUICK_HANDICAP * best.decoding.losses
-        return self._lead(self.screen(candidate), bar)[0] > 0
+        lead, error = self._lead(self.screen(candidate), bar)
+        return lead > (0 if quick else -error)
 
     def design(self) -> Design:
         """The best candidate, made from all rows."""

@@ -87,7 +87,8 @@ class Usual(AbstractSearch):
             return
         was_other = judge.best.candidate.features is not features
         if was_other:
-            yield from self._theorems.candidates(judge)
+            # Where the rows cannot tell a network from a linear design, the simpler one is the safer.
+            yield from (dataclasses.replace(one, margin=-1.0) for one in self._theorems.candidates(judge))
         yield dataclasses.replace(best, status=Status.SIMPLER, margin=1.0)
         if not was_other and not discrete and judge.latest_leads:
             yield self._theorems.polished(judge, best)

@@ -32,6 +32,7 @@ from jaxmi import checks
 from jaxmi.batches import Rows
 from jaxmi.constraints.base import AbstractConstraint
 from jaxmi.design.design import Design
+from jaxmi.effects.base import Stage
 from jaxmi.effects.simulation import Normals
 from jaxmi.fitting.fit import fit
 from jaxmi.fitting.given import fit_decoder
@@ -79,6 +80,7 @@ class _AbstractEstimator(BaseEstimator):
         constraint: AbstractConstraint | None = None,
         objective: str | None = None,
         effects: Any = (),
+        decoders: Any = None,
         no_data: Any = None,
         random_state: RandomState = 0,
     ):
@@ -89,6 +91,7 @@ class _AbstractEstimator(BaseEstimator):
         self.constraint = constraint
         self.objective = objective
         self.effects = effects
+        self.decoders = decoders
         self.no_data = no_data
         self.random_state = random_state
 
@@ -102,6 +105,7 @@ class _AbstractEstimator(BaseEstimator):
             targets=targets,
             groups=groups,
             effects=self.effects,
+            decoders=self.decoders,
             no_data=self.no_data,
             n_measurements=self.n_measurements,
             snr_db=DEFAULT_SNR_DB if self.snr_db is None and self.constraint is None else self.snr_db,
@@ -222,6 +226,7 @@ class MeasurementTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         constraint: AbstractConstraint | None = None,
         objective: str | None = None,
         effects: Any = (),
+        decoders: Any = None,
         no_data: Any = None,
         noisy: bool = False,
         y_as: str = "auto",
@@ -235,6 +240,7 @@ class MeasurementTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             constraint=constraint,
             objective=objective,
             effects=effects,
+            decoders=decoders,
             no_data=no_data,
             random_state=random_state,
         )
@@ -262,9 +268,15 @@ class MeasurementTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         self.design_ = self.inverse_ = design = self._design(table, groups, **given)
         self._n_features_out = m = len(design.A)
         if role == "targets":
-            measured, seed = design.encode(table), design.record.seed
+            # It starts from the readings, so only the effects that need nothing else can apply.
+            effects = [one for one in design.effects if not one.needs_signal and one.stage != Stage.SOURCE]
+            shared: dict[str, Any] = {
+                "noise_cov": design.noise_cov,
+                "no_data": self.no_data,
+                "seed": design.record.seed,
+            }
             self.inverse_ = fit_decoder(
-                np.eye(m), measured, targets=table, noise_cov=design.noise_cov, no_data=self.no_data, seed=seed
+                np.eye(m), design.encode(table), targets=table, effects=effects, decoders=self.decoders, **shared
             )
         return self
 

@@ -7,6 +7,7 @@ SECTIONS = (
     "designs",
     "untuned",
     "hardware",
+    "starts",
     "adaptive",
     "scaling",
     "interfaces",

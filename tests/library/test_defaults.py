@@ -22,11 +22,8 @@ def faint_band(n, seed):
     return background + 0.005 * rng.normal(size=(n, 24)) + 0.021 * labels[:, None] * np.eye(24)[11], labels
 
 
-OVERFITS = pytest.mark.xfail(reason="On few validation rows, a network that scores 0.93 is kept over LDA at 0.96.")
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize(("features", "seed"), [("linear", 0), (None, 2), pytest.param(None, 0, marks=OVERFITS)])
+@pytest.mark.parametrize(("features", "seed"), [("linear", 0), (None, 2), (None, 0)])
 def test_a_faint_band_is_found_as_well_as_lda_finds_it(accuracy, features, seed):
     rows, new = faint_band(270, seed), faint_band(2000, 1)
     design = jaxmi.fit(*rows, n_measurements=2, snr_db=20, features=features)

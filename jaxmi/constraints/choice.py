@@ -18,6 +18,7 @@ _TRIED_FOR_ROOM = 32
 _FEW = 8  # More measurements than this get one pass less.
 _TRIALS = 96  # Swaps in one pass, shared among the measurements.
 _LEAST_SHORTLIST = 2
+_RESTART_TRIALS, _MOST_RESTARTS = 256, 5
 
 Gains = Callable[[np.ndarray, int], np.ndarray]
 
@@ -181,7 +182,15 @@ class AbstractChoice(AbstractConstraint):
         return max((self.swapped(one, gains, value) for one in self.forward_selections(len(theta), gains)), key=value)
 
     def improved(self, theta: np.ndarray, score: Score) -> np.ndarray:
-        return self.swapped(theta, self.by_option(score.gains(self.pool)), lambda theta: score(self.matrix(theta)))
+        """Single swaps get stuck, so a small pool is searched from random starts too."""
+        m, gains, rng = len(theta), self.by_option(score.gains(self.pool)), np.random.default_rng(0)
+
+        def value(theta: np.ndarray) -> float:
+            return score(self.matrix(theta))
+
+        others = min(_RESTART_TRIALS // (m * self.n_options), _MOST_RESTARTS)
+        starts = [theta, *(self.greedy(m, lambda _: rng.random(self.n_options)) for _ in range(others))]
+        return max((self.swapped(one, gains, value) for one in starts), key=value)
 
     def baselines(self, m: int, d: int, rng: np.random.Generator) -> dict[str, Any]:
         places, free = self.places, max(m - len(self.required), 1)

@@ -205,3 +205,13 @@ def test_dark_subtracted_rows_may_be_slightly_negative(light):
     assert np.mean(x < 0) > 0.005
     design = jaxmi.fit(x, n_measurements=2, constraint=jaxmi.Select(), effects=[jaxmi.Shot(0.1)], decoders="mixture")
     assert design.evaluate(new).rmse.value < 0.2 * new.std(0).mean()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_a_digital_code_gives_each_class_a_cell_of_its_own(seed):
+    labels = np.arange(360) % 8
+    x = 8 * np.eye(8)[labels] + np.random.default_rng(0).normal(size=(360, 8))
+    options = {"features": jaxmi.Learned((32,), steps=200), "effects": [jaxmi.Quantiser(1, -20, 20)], "seed": seed}
+    design = jaxmi.fit(x, labels, n_measurements=3, snr_db=20, **options)
+    assert len(np.unique(design.encode(8 * np.eye(8)) > 0, axis=0)) == 8

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import entr
 
 from jaxmi.batches import Rows
 from jaxmi.constraints.base import AbstractConstraint
@@ -27,7 +28,8 @@ _SCREENED_ROWS = 2048
 _SCREENED_CASES = 1024
 _FEW_TARGETS, _ROWS_PER_COLUMN, _MOST_CROSSED_ROWS = 64, 20, 2**15
 _WORTH_DECODING = 0.98  # The quick decoder favours classical designs, so they must lead by more than this factor.
-_QUICK_HANDICAP = 1.25  # On rows that it suits, the quick decoder's loss is within this factor of a good one's.
+# How far a classical design with the quick decoder may trail a good linear one, in loss and in information.
+_LOSS_SLACK, _GAIN_SLACK = 0.25, 0.1
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -143,11 +145,12 @@ class Judge:
     def is_promising(self, candidate: Candidate) -> bool:
         """Whether it screens well enough beside the best to be worth real decoders."""
         best = self.best
-        # A ψ that has learned the rows cannot be screened on them.
-        quick = best.candidate.unseen is None
-        bar = _WORTH_DECODING * self.screen(best.candidate) if quick else _QUICK_HANDICAP * best.decoding.losses
-        lead, error = self._lead(self.screen(candidate), bar)
-        return lead > (0 if quick else -error)
+        if best.candidate.unseen is None:
+            return self._lead(self.screen(candidate), _WORTH_DECODING * self.screen(best.candidate))[0] > 0
+        # A classifier that has learned the rows cannot be screened on them, so its real log loss sets the bar.
+        loss, entropy = best.decoding.losses.mean(), entr(self.job.data.sample.class_weights).sum()
+        lead, error = self._lead(self.screen(candidate), best.decoding.losses)
+        return lead + error + min(_LOSS_SLACK * loss, _GAIN_SLACK * max(entropy - loss, 0)) > 0
 
     def design(self) -> Design:
         """The best candidate, made from all rows."""

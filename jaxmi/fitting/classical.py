@@ -8,7 +8,6 @@ from jaxmi import checks
 from jaxmi.batches import reciprocal, standardiser
 from jaxmi.fitting.problem import Problem
 from jaxmi.fitting.study import Study
-from jaxmi.holdout import hold_out
 from jaxmi.limits import energy_for, pca_powers
 from jaxmi.objectives.guide import Regression
 from jaxmi.subspace import principal
@@ -16,6 +15,7 @@ from jaxmi.subspace import principal
 _MOST_ENTRIES = 2**23
 _MOST_PLS_COMPONENTS = 30
 _PLS_ROWS = 2048
+_PLS_FOLDS = 5
 
 
 def _cycled(rows: np.ndarray, m: int) -> np.ndarray:
@@ -66,19 +66,31 @@ class Classical:
 
         psi, groups = self._psi[:_PLS_ROWS], self._study.sample.groups
         size, wanted = standardiser(psi)[1].max(), self._study.goal.wanted[: len(psi), :_MOST_PLS_COMPONENTS]
-        x, held = (
-            (psi - psi.mean(0)) / size,
-            hold_out(np.zeros(len(psi), int), self._rng, groups if groups is None else groups[: len(psi)]),
-        )
+        x, groups = (psi - psi.mean(0)) / size, np.arange(len(psi)) if groups is None else groups[: len(psi)]
+        folds = np.unique(groups, return_inverse=True)[1] % _PLS_FOLDS
+        folds = folds if folds.max() else np.arange(len(psi)) % _PLS_FOLDS
 
         def fitted(k: int, rows: np.ndarray | slice) -> PLSRegression:
             with warnings.catch_warnings(action="ignore"):  # It warns once nothing is left to explain.
                 return PLSRegression(k, scale=False, max_iter=50).fit(x[rows], wanted[rows])
 
-        trial = fitted(min(_MOST_PLS_COMPONENTS, np.linalg.matrix_rank(x[~held][:256] - x[~held][0]) or 1), ~held)
-        steps = trial.transform(x[held])[:, :, None] * trial.y_loadings_.T
-        errors = np.square(steps.cumsum(1) + trial.intercept_ - wanted[held, None]).sum((0, 2))
-        slopes = fitted(int(np.nan_to_num(errors, nan=np.inf).argmin()) + 1, slice(None)).coef_
+        def errors(held: np.ndarray) -> np.ndarray:
+            """Of each held-out row, with each number of components."""
+            trial = fitted(min(_MOST_PLS_COMPONENTS, np.linalg.matrix_rank(x[~held][:256] - x[~held][0]) or 1), ~held)
+            steps = trial.transform(x[held])[:, :, None] * trial.y_loadings_.T
+            return np.square(steps.cumsum(1) + trial.intercept_ - wanted[held, None]).sum(2)
+
+        tried = [
+            errors(folds == i)
+            for i in range(folds.max() + 1 if len(x) < _PLS_ROWS // 2 else 1)
+            if (folds != i).sum() > 1
+        ]
+        most = min(one.shape[1] for one in tried)
+        by_row = np.nan_to_num(np.concatenate([one[:, :most] for one in tried]), nan=1e30)
+        # The fewest components within a standard error of the best, since the last ones amplify odd rows.
+        best = by_row[:, by_row.mean(0).argmin()]
+        count = (by_row.mean(0) <= best.mean() + best.std() / len(best) ** 0.5).argmax() + 1
+        slopes = fitted(int(count), slice(None)).coef_
         scores, axes = principal(x @ slopes.T, self._rng)
         live = scores.var(0) > 1e-12 * scores.var(0)[0]
         return ((axes @ slopes)[live] / size, scores.var(0)[live]) if live.any() else None

@@ -173,24 +173,22 @@ class AbstractChoice(AbstractConstraint):
                 break
         return theta
 
-    def finish(self, theta: np.ndarray, score: Score) -> np.ndarray:
-        gains = self.by_option(score.gains(self.pool))
-
+    def _best_swapped(self, starts: list[np.ndarray], gains: Gains, score: Score) -> np.ndarray:
         def value(theta: np.ndarray) -> float:
             return score(self.matrix(theta))
 
-        return max((self.swapped(one, gains, value) for one in self.forward_selections(len(theta), gains)), key=value)
+        return max((self.swapped(one, gains, value) for one in starts), key=value)
+
+    def finish(self, theta: np.ndarray, score: Score) -> np.ndarray:
+        gains = self.by_option(score.gains(self.pool))
+        return self._best_swapped(self.forward_selections(len(theta), gains), gains, score)
 
     def improved(self, theta: np.ndarray, score: Score) -> np.ndarray:
         """Single swaps get stuck, so a small pool is searched from random starts too."""
         m, gains, rng = len(theta), self.by_option(score.gains(self.pool)), np.random.default_rng(0)
-
-        def value(theta: np.ndarray) -> float:
-            return score(self.matrix(theta))
-
         others = min(_RESTART_TRIALS // (m * self.n_options), _MOST_RESTARTS)
         starts = [theta, *(self.greedy(m, lambda _: rng.random(self.n_options)) for _ in range(others))]
-        return max((self.swapped(one, gains, value) for one in starts), key=value)
+        return self._best_swapped(starts, gains, score)
 
     def baselines(self, m: int, d: int, rng: np.random.Generator) -> dict[str, Any]:
         places, free = self.places, max(m - len(self.required), 1)

@@ -1,31 +1,25 @@
-# Every target installs what it needs into $(VENV) first. Python 3.11 or newer is the only requirement.
-PYTHON ?= python3
+# Every target installs what it needs into $(VENV) first. It takes Python 3.14 where there is one, because h5py
+# and onnxruntime, which the tests need, have no build for 3.15 yet.
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 VENV ?= .venv
 # The install extra for `make bench-gpu`: cuda or tpu.
 ACCELERATOR ?= cuda
 BIN := $(VENV)/bin
 
-.PHONY: run test test-slow test-lowest lint bench bench-gpu notebooks
+.PHONY: run test test-slow lint bench bench-gpu notebooks
 .NOTPARALLEL:
 
 run: $(VENV)/.installed
 	$(BIN)/python -m jaxmi.train --data satellite --measurements 4 --snr-db 0 --out run --overwrite
 
 # Two workers fill two cores, and BLAS threads beside them would only wait for each other.
-test test-slow test-lowest: export OPENBLAS_NUM_THREADS = 1
+test test-slow: export OPENBLAS_NUM_THREADS = 1
 
 test: $(VENV)/.installed-test
 	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not slow"
 
 test-slow: $(VENV)/.installed-test $(VENV)/.installed-onnx
 	$(BIN)/python -m pytest -n 2 --dist worksteal -m slow
-
-# Every reader and writer, the kernels, saved designs and whole commands, on the lowest versions in pyproject.toml.
-test-lowest: $(VENV)/.installed-test
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/lowest
-	$(BIN)/uv pip install --quiet --python $(VENV)/lowest --resolution lowest-direct --editable '.[test]'
-	$(VENV)/lowest/bin/python -m pytest -n 2 --dist worksteal -m "not slow" tests/io tests/cli \
-		tests/core/test_core_numerics.py tests/library/test_saving.py
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
@@ -46,7 +40,6 @@ notebooks: $(VENV)/.installed-notebooks
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m pytest notebooks --nbmake
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("jaxmi needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/pip

@@ -38,7 +38,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         draft.replace(path)
 
 
-def replaced(module: Module, **fields: Any) -> Module:
+def replaced[Module](module: Module, **fields: Any) -> Module:
     """A copy of a frozen dataclass with these fields changed. Its `__init__` does not run again."""
     return instance(type(module), vars(module) | fields)
 

@@ -16,7 +16,7 @@ def test_the_install_cell_pins_only_a_jax_that_jaxmi_accepts(notebook, monkeypat
     cells = json.loads(notebook.read_text(encoding="utf-8"))["cells"]
     code = next("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
     requirements = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    assert next(one for one in requirements if one.startswith("jaxlib")).removeprefix("jaxlib") in code
+    assert next(one for one in requirements if one.startswith("jax>")).removeprefix("jax") in code
 
     def pins(jax):
         scope = {}
@@ -26,5 +26,5 @@ def test_the_install_cell_pins_only_a_jax_that_jaxmi_accepts(notebook, monkeypat
             exec(code.replace('SOURCE = ""', 'SOURCE = "."').replace("%pip", "#"), scope)
         return scope["pins"]
 
-    assert [pins(one) for one in ("0.7.2", "0.11.1")] == ["jax==0.7.2 jaxlib==0.7.2", "jax==0.11.1 jaxlib==0.11.1"]
+    assert [pins(one) for one in ("0.12.2", "0.13")] == ["jax==0.12.2 jaxlib==0.12.2", "jax==0.13 jaxlib==0.13"]
     assert [pins(one) for one in ("0.5.3", "0.10.2")] == ['"jax[cuda12]"'] * 2

@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import jaxmi
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -16,7 +13,7 @@ class Settings:
     quick: bool = False
     accelerator: bool = False
 
-    def size(self, full: T, quick: T) -> T:
+    def size[T](self, full: T, quick: T) -> T:
         return quick if self.quick else full
 
     @property

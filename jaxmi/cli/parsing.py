@@ -6,7 +6,7 @@ import pkgutil
 from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import typer
 from typer.core import TyperCommand
@@ -15,7 +15,6 @@ from jaxmi.cli.config import apply_config
 from jaxmi.cli.options import Options, flag
 from jaxmi.errors import InputError
 
-Command = TypeVar("Command", bound=type[Options])
 _MOST_VALUES = 2**17  # As many as the widest table has columns.
 _CONFIG = flag("FILE", "A TOML file of options. Flags override it.", is_eager=True, callback=apply_config)
 
@@ -33,7 +32,7 @@ class _Sectioned(TyperCommand):
                 formatter.write_dl(records)
 
 
-def command(app: typer.Typer, function: str) -> Callable[[Command], Command]:
+def command[Command: type[Options]](app: typer.Typer, function: str) -> Callable[[Command], Command]:
     """Register a class of options as a command, which imports `function` and calls it with an instance."""
 
     def register(kind: Command) -> Command:

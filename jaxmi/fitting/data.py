@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +21,6 @@ _MOST_ROWS = 2**17
 _MOST_ENTRIES = 2**25
 _FEWEST_ROWS = 1024
 _RARE_ROWS = 0.01  # Rare classes keep more than their share of the sample, up to this much of it in all.
-
-Value = TypeVar("Value")
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -44,7 +42,7 @@ class Data:
             digest.update(array.data)
         return digest.hexdigest()
 
-    def once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+    def once[Value](self, key: Hashable, compute: Callable[[], Value]) -> Value:
         if key not in self._kept:
             self._kept[key] = compute()
         return self._kept[key]

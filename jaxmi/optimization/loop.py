@@ -1,6 +1,7 @@
 """The compiled optax loop that trains both A and the networks."""
 
 import abc
+import time
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,8 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 from jaxmi.kernels.compiling import quick_jit
 from jaxmi.optimization.monitor import Monitor
 from jaxmi.optimization.schedules import CHUNK, Schedule
+
+_QUEUED_SECONDS = 0.2  # Of work that the device is given between waits, so that it seldom idles and Ctrl-C still works.
 
 
 class DivergenceError(ArithmeticError):
@@ -88,11 +91,16 @@ def descend(
     task, state = jax.block_until_ready((jax.tree.map(_placed, task), _start(optimizer, parameters)))
     with monitor.loop(name, (task, state)) as journal:
         state, losses = journal.restore(state)
+        n_queued = 1
         while len(losses) < schedule.length(losses) and np.isfinite(losses).all():
-            keys = key_from(np.random.default_rng([seed, len(losses)]), (CHUNK,))
-            state, latest = jax.block_until_ready(advance(task, optimizer, state, keys, schedule.rates(losses)))
-            losses = np.append(losses, latest)
-            journal.record(state, losses, float(losses[-CHUNK:].mean()), schedule.length(losses))
+            began, queue = time.monotonic(), []
+            for i, rates in enumerate(schedule.rates(losses).reshape(-1, CHUNK)[:n_queued]):
+                keys = key_from(np.random.default_rng([seed, len(losses) + i * CHUNK]), (CHUNK,))
+                state, latest = advance(task, optimizer, state, keys, rates)
+                queue.append(latest)
+            losses = np.append(losses, jax.device_get(jax.block_until_ready(queue)))
+            n_queued = int(_QUEUED_SECONDS * len(queue) / (time.monotonic() - began + 1e-3)) + 1
+            journal.record(state, losses, len(queue), schedule.length(losses))
     parameters = jax.device_get(state[0])
     if not all(np.isfinite(leaf).all() for leaf in [losses, *jax.tree.leaves(parameters)]):
         raise DivergenceError(

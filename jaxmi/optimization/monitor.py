@@ -17,6 +17,7 @@ from tqdm import tqdm
 
 from jaxmi import archive
 from jaxmi.errors import InputError, literal
+from jaxmi.optimization.schedules import CHUNK
 
 _SECONDS_BETWEEN_CHECKPOINTS = 1.0
 _SKETCHED_ENTRIES = 2**16
@@ -110,13 +111,16 @@ class Journal:
         leaves, losses, _ = archive.load(self._path)[1]
         return jax.tree.unflatten(jax.tree.structure(state), leaves), losses
 
-    def record(self, state: PyTree, losses: np.ndarray, latest: float, planned: int) -> None:
+    def record(self, state: PyTree, losses: np.ndarray, n_chunks: int, planned: int) -> None:
+        """After `n_chunks` more chunks of steps."""
+        ends = range(len(losses) - (n_chunks - 1) * CHUNK, len(losses) + 1, CHUNK)
+        means = {end: float(losses[end - CHUNK : end].mean()) for end in ends}
         self._bar.total = planned
-        self._bar.set_postfix(loss=f"{latest:.4g}", refresh=False)
+        self._bar.set_postfix(loss=f"{means[len(losses)]:.4g}", refresh=False)
         self._bar.update(len(losses) - self._bar.n)
-        if self._path is None or not self._writes or not np.isfinite(latest):
+        if self._path is None or not self._writes or not np.isfinite(losses).all():
             return
-        self._lines.append(json.dumps({"stage": self._name, "step": len(losses), "loss": latest}) + "\n")
+        self._lines += [json.dumps({"stage": self._name, "step": end, "loss": means[end]}) + "\n" for end in ends]
         if len(losses) >= planned or time.monotonic() - self._saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
             archive.save(self._path, (jax.tree.leaves(state), losses, self._sketch))
             # Metrics follow their checkpoint, so a resumed run repeats none.

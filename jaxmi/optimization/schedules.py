@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 CHUNK = 25
-"""Steps between visits to the host. Every run is a whole number of chunks."""
+"""Steps in one compiled call. Every run is a whole number of chunks."""
 _WARM_UP = 0.04  # Of the steps.
 
 
@@ -15,11 +15,7 @@ class Schedule(Protocol):
         """The number of steps that is planned, in all."""
 
     def rates(self, losses: np.ndarray) -> np.ndarray:
-        """The factors on the optimiser's updates for the next chunk."""
-
-
-def _next_steps(losses: np.ndarray) -> np.ndarray:
-    return len(losses) + 0.5 + np.arange(CHUNK)
+        """The factors on the optimiser's updates, for all the coming chunks that no further loss can change."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +30,7 @@ class Ramp:
         return -(-self.steps // CHUNK) * CHUNK
 
     def rates(self, losses: np.ndarray) -> np.ndarray:
-        done = _next_steps(losses) / self.length(losses)
+        done = np.arange(len(losses) + 0.5, self.length(losses)) / self.length(losses)
         return np.minimum(done / _WARM_UP, 1) * np.interp(done, [0, 1], [self.first, self.last])
 
 
@@ -65,6 +61,8 @@ class UntilFlat:
         return limit if flat is None else min(flat + max(flat, self.least_decay), limit)
 
     def rates(self, losses: np.ndarray) -> np.ndarray:
-        hold = self.flat_at(losses) or self._longest_hold
-        done = np.clip((_next_steps(losses) - hold) / (self.length(losses) - hold), 0, 1)
+        hold, length = self.flat_at(losses) or self._longest_hold, self.length(losses)
+        if len(losses) < hold:
+            return np.full(CHUNK, self.rate)
+        done = (np.arange(len(losses) + 0.5, length) - hold) / (length - hold)
         return self.rate * (1 + np.cos(np.pi * done)) / 2

@@ -166,6 +166,7 @@ def test_an_interrupted_fit_resumes_to_the_same_design(quick_fit, fitted, train,
 
     monkeypatch.setattr(loop, "advance", counted)
     monkeypatch.setattr(monitor, "_SECONDS_BETWEEN_CHECKPOINTS", -1)
+    monkeypatch.setattr(loop, "_QUEUED_SECONDS", 0)
     interrupt_at = stop
     with pytest.raises(KeyboardInterrupt):
         quick_fit(*train, kind, checkpoint=tmp_path / "broken")

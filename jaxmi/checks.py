@@ -6,7 +6,6 @@ from types import ModuleType
 from typing import Any
 
 import jax
-import jax.experimental
 import jax.numpy as jnp
 import numpy as np
 
@@ -138,9 +137,8 @@ def encode_labels(labels: Any, n_rows: int, name: str = "labels") -> tuple[np.nd
 
 
 def double_precision() -> Any:
-    """A context in which JAX computes in float64. jax 0.7 has it only under `experimental`."""
-    home: Any = jax if hasattr(jax, "enable_x64") else jax.experimental
-    return home.enable_x64(True)
+    """A context in which JAX computes in float64."""
+    return jax.enable_x64(True)
 
 
 def seeded(seed: int, *stage: int) -> np.random.Generator:

@@ -1,7 +1,8 @@
 """Errors that know which arguments they are about, so that each interface can name those in its own way."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import islice
 
 _ARGUMENT = re.compile(r"``|`(\w+)`")
 
@@ -21,3 +22,9 @@ class InputError(ValueError):
 def literal(text: str) -> str:
     """A user's own text for a template, with its backticks doubled so that they name no argument."""
     return text.replace("`", "``")
+
+
+def listing(names: Iterable[str], most: int = 8) -> str:
+    """The first few names, on one line."""
+    shown = [" ".join(name.split()) for name in islice(names, most + 1)]
+    return ", ".join(shown if len(shown) <= most else [*shown[:most], "..."])

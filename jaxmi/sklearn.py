@@ -8,6 +8,7 @@ Equal rows therefore share their noise. To decode real measurements, use the fit
 import hashlib
 import itertools
 import numbers
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -43,12 +44,17 @@ __all__ = ["MeasurementClassifier", "MeasurementRegressor", "MeasurementTransfor
 
 DEFAULT_SNR_DB = 10.0
 SCORE_DRAWS = 32
-RandomState = int | np.random.RandomState | None
 
 
 def _named(array: np.ndarray, original: Any) -> Any:
     """scikit-learn checks only names that are text. The design realigns by any names, such as wavelengths."""
     return pd.DataFrame(array, columns=original.columns, copy=False) if isinstance(original, pd.DataFrame) else array
+
+
+def _role_of(y: np.ndarray) -> str:
+    if type_of_target(y) not in ("binary", "multiclass", "unknown"):
+        return "targets"
+    return "targets" if y.dtype.kind in "iuf" and look_measured(np.unique(y), len(y)) else "labels"
 
 
 def _in_double(leaf: Any) -> Any:
@@ -69,31 +75,19 @@ def _hashed_normals(batch: np.ndarray, salt: str) -> Normals:
     return normals
 
 
+@dataclass(repr=False, eq=False)
 class _AbstractEstimator(BaseEstimator):
-    def __init__(
-        self,
-        n_measurements: int = 2,
-        *,
-        snr_db: float | None = None,
-        noise_cov: ArrayLike | None = None,
-        features: Features | None = None,
-        constraint: AbstractConstraint | None = None,
-        objective: str | None = None,
-        effects: Any = (),
-        decoders: Any = None,
-        no_data: Any = None,
-        random_state: RandomState = 0,
-    ):
-        self.n_measurements = n_measurements
-        self.snr_db = snr_db
-        self.noise_cov = noise_cov
-        self.features = features
-        self.constraint = constraint
-        self.objective = objective
-        self.effects = effects
-        self.decoders = decoders
-        self.no_data = no_data
-        self.random_state = random_state
+    n_measurements: int = 2
+    _: KW_ONLY
+    snr_db: float | None = None
+    noise_cov: ArrayLike | None = None
+    features: Features | None = None
+    constraint: AbstractConstraint | None = None
+    objective: str | None = None
+    effects: Any = ()
+    decoders: Any = None
+    no_data: Any = None
+    random_state: int | np.random.RandomState | None = 0
 
     def _design(self, x: Any, groups: Any, labels: Any = None, targets: Any = None) -> Design:
         seed = self.random_state
@@ -200,6 +194,7 @@ class MeasurementRegressor(RegressorMixin, _AbstractEstimator):
         return tags
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class MeasurementTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _AbstractEstimator):
     """From rows to their measurements, and back.
 
@@ -216,36 +211,8 @@ class MeasurementTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         inverse_: the design that reconstructs X. It is `design_`, unless that estimates targets.
     """
 
-    def __init__(
-        self,
-        n_measurements: int = 2,
-        *,
-        snr_db: float | None = None,
-        noise_cov: ArrayLike | None = None,
-        features: Features | None = None,
-        constraint: AbstractConstraint | None = None,
-        objective: str | None = None,
-        effects: Any = (),
-        decoders: Any = None,
-        no_data: Any = None,
-        noisy: bool = False,
-        y_as: str = "auto",
-        random_state: RandomState = 0,
-    ):
-        super().__init__(
-            n_measurements,
-            snr_db=snr_db,
-            noise_cov=noise_cov,
-            features=features,
-            constraint=constraint,
-            objective=objective,
-            effects=effects,
-            decoders=decoders,
-            no_data=no_data,
-            random_state=random_state,
-        )
-        self.noisy = noisy
-        self.y_as = y_as
+    noisy: bool = False
+    y_as: str = "auto"
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         checks.one_of("y_as", self.y_as, ("auto", "labels", "targets", "ignored"))
@@ -256,13 +223,7 @@ class MeasurementTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             raise ValueError(f"y_as is {role!r}, so fit needs y.")
         else:
             x, y = validate_data(self, X, y, ensure_min_samples=2, multi_output=True)
-            if role == "auto":
-                discrete = type_of_target(y) in ("binary", "multiclass", "unknown")
-                role = (
-                    "targets"
-                    if not discrete or (y.dtype.kind in "iuf" and look_measured(np.unique(y), len(y)))
-                    else "labels"
-                )
+            role = _role_of(y) if role == "auto" else role
             given = {role: y}
         table = _named(x, X)
         self.design_ = self.inverse_ = design = self._design(table, groups, **given)
@@ -270,13 +231,15 @@ class MeasurementTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         if role == "targets":
             # It starts from the readings, so only the effects that need nothing else can apply.
             effects = [one for one in design.effects if not one.needs_signal and one.stage != Stage.SOURCE]
-            shared: dict[str, Any] = {
-                "noise_cov": design.noise_cov,
-                "no_data": self.no_data,
-                "seed": design.record.seed,
-            }
             self.inverse_ = fit_decoder(
-                np.eye(m), design.encode(table), targets=table, effects=effects, decoders=self.decoders, **shared
+                np.eye(m),
+                design.encode(table),
+                targets=table,
+                noise_cov=design.noise_cov,
+                effects=effects,
+                decoders=self.decoders,
+                no_data=self.no_data,
+                seed=design.record.seed,
             )
         return self
 

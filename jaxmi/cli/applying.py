@@ -17,7 +17,7 @@ from jaxmi.batches import Rows
 from jaxmi.cli import inputs, runtime
 from jaxmi.cli.commands import Calibrate, Decode, Encode, Export
 from jaxmi.cli.folder import check_writable
-from jaxmi.io.table import listing
+from jaxmi.errors import listing
 
 _NUMBER_OR_MAP = re.compile(r"(?i)-?\d+|.*\.(png|tiff?|hdr|img|npy|npz|mat|csv)(:\w+)?")
 
@@ -53,8 +53,8 @@ def input_names(design: Design) -> list[str]:
 
 def readings(design: Design, table: io.Table, file: str) -> Rows:
     """The columns y1, y2 and so on, or else all of them."""
-    expected, (names, width, *_) = measurement_names(design), inputs.Columns.of(table)
-    numbered = {name for name in names or [] if re.fullmatch(r"y\d+", name)}
+    expected, width = measurement_names(design), table.x.shape[1]
+    numbered = {name for name in table.names or [] if re.fullmatch(r"y\d+", name)}
     if numbered == set(expected):
         return Rows(table.x, file, expected)
     if width != len(expected):
@@ -76,7 +76,7 @@ def stream(
     """Write each batch's IDs, labels and targets beside what `convert` makes of it, up to `width` values a row."""
     if not options.quiet:
         print(f"Read {table.describe()}", file=sys.stderr)
-    if unused := [name for name in inputs.Columns.of(table).names or [] if name not in (rows.columns or ())]:
+    if unused := [name for name in table.names or [] if name not in (rows.columns or ())]:
         warnings.warn(f"These columns are left out: {listing(unused)}. To keep one, name it in --id.", stacklevel=1)
     label = options.label if options.label and not _NUMBER_OR_MAP.fullmatch(options.label) else "label"
     carried = [table.ids, None if table.labels is None else pd.DataFrame({label: table.labels}), table.targets]

@@ -1,21 +1,23 @@
 """From options to the library's arguments: the rows, the feature map, the constraint and the decoders."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import typer
 
 import jaxmi
 from jaxmi.cli import choices, detector, inputs, own, side_files
-from jaxmi.cli.commands import Evaluate, Sweep, Train
+from jaxmi.cli.commands import Designing, Evaluate, Fitting, Sweep, Train
 from jaxmi.cli.inputs import Columns
 from jaxmi.cli.options import ARGUMENTS, CONSTRAINTS, FEATURES, Constraint, Features, Kind, Noise, spelled
-from jaxmi.cli.parsing import counts
+from jaxmi.cli.quantities import counts
 from jaxmi.fitting.job import as_decoders
 from jaxmi.io import Table
 
 
-def build(kind: Kind, options: Train | Sweep | Evaluate, columns: Columns) -> Any:
+def _build(kind: Kind, options: Fitting, columns: Columns) -> Any:
     """An instance of the kind's class."""
 
     def value(name: str, default: float | None = None) -> Any:
@@ -38,27 +40,28 @@ def _chosen(flag: str, choice: str | None, given: Iterable[str], kinds: Mapping[
     return choice
 
 
-def _features_name(options: Train | Sweep) -> str | None:
+def _features_name(options: Designing) -> str | None:
     return _chosen("--features", options.features, options.given(Noise, Features), FEATURES)
 
 
-def _constraint_name(options: Train | Sweep) -> str | None:
+def _constraint_name(options: Designing) -> str | None:
     return options.constraint or (None if options.catalogue is None else "catalogue")
 
 
-def _readings(options: Train | Sweep | Evaluate, sizes: list[int]) -> list[int]:
+def _readings(options: Fitting, sizes: list[int]) -> list[int]:
     """The numbers of readings, unless they depend on which sensors are chosen."""
     return [] if vars(options).get("sensors") else sizes
 
 
-def check(options: Train | Sweep, sizes: list[int]) -> None:
+def check(options: Designing, sizes: list[int]) -> None:
     """Refuse options that contradict one another, before any data is read."""
     if (name := _constraint_name(options)) and name not in CONSTRAINTS and ":" not in name:
         raise typer.BadParameter(f"--constraint must be one of {', '.join(CONSTRAINTS)} or module:name, not {name!r}.")
     _chosen("--constraint", name or "none", options.given(Constraint), CONSTRAINTS)
     detector.noise_cov(options, _readings(options, sizes))
-    is_physical = name is not None and detector.is_noisy(options)
-    if not (is_physical if options.snr_db is None else name is None and not detector.is_gaussian(options)):
+    by_snr = options.snr_db is not None and name is None and not detector.is_gaussian(options)
+    by_constraint = options.snr_db is None and name is not None and detector.is_noisy(options)
+    if not (by_snr or by_constraint):
         raise ValueError(f"Give either --snr-db alone, or --constraint together with a noise: {detector.NOISES}.")
     if (options.costs is None) != (options.budget is None) and (name == "select" or options.budget is None):
         raise ValueError("Give --costs and --budget together.")
@@ -69,7 +72,7 @@ def check(options: Train | Sweep, sizes: list[int]) -> None:
     _features_name(options)
 
 
-def prepared(options: Train | Sweep | Evaluate, train: Table) -> "jaxmi.Data":
+def prepared(options: Fitting, train: Table) -> "jaxmi.Data":
     given = {"targets": train.targets, "groups": train.groups, "no_data": inputs.no_data(options)}
     return jaxmi.prepare(train.x, train.labels, **given, seed=options.seed)
 
@@ -81,7 +84,7 @@ def _decoders(text: str | None) -> Any:
     return as_decoders([own.resolve("--decoders", name, "module:Class") if ":" in name else name for name in names])
 
 
-def for_any_fit(options: Train | Sweep | Evaluate, columns: Columns, sizes: list[int]) -> dict[str, Any]:
+def _for_any_fit(options: Fitting, columns: Columns, sizes: list[int]) -> dict[str, Any]:
     """The detector, the decoders and the seed, for both `jaxmi.sweep` and `jaxmi.fit_decoder`."""
     sizes = _readings(options, sizes)
     return {
@@ -92,24 +95,33 @@ def for_any_fit(options: Train | Sweep | Evaluate, columns: Columns, sizes: list
     }
 
 
-def _constraint(options: Train | Sweep, columns: Columns) -> "jaxmi.AbstractConstraint | None":
+def _constraint(options: Designing, columns: Columns) -> "jaxmi.AbstractConstraint | None":
     if (name := _constraint_name(options)) is None:
         return None
     if name not in CONSTRAINTS:
         return own.instance("--constraint", name, jaxmi.AbstractConstraint, "jaxmi.Parametric(function, start)")
     if name in choices.BUILDERS:
         return choices.BUILDERS[name](options, columns)
-    return build(CONSTRAINTS[name], options, columns)
+    return _build(CONSTRAINTS[name], options, columns)
 
 
-def for_fit(options: Train | Sweep, train: Table, sizes: list[int]) -> dict[str, Any]:
+def for_fit(options: Designing, train: Table, sizes: list[int]) -> dict[str, Any]:
     """All but the rows, the numbers of measurements and the SNRs."""
     if options.objective == "label" and train.labels is None:
         raise ValueError("--objective label needs classes. Name their column with --label.")
     columns, name = Columns.of(train), _features_name(options)
-    features = name and (build(FEATURES[name], options, columns) if name in FEATURES else own.function(name))
+    features = name and (_build(FEATURES[name], options, columns) if name in FEATURES else own.function(name))
     design = {"features": features, "constraint": _constraint(options, columns), "objective": options.objective}
-    return for_any_fit(options, columns, sizes) | design
+    return _for_any_fit(options, columns, sizes) | design
+
+
+def own_matrix(flag: str, path: Path, options: Train | Evaluate, train: Table) -> partial[jaxmi.Design]:
+    """From prepared rows to the design for a matrix that the user already has."""
+    A = side_files.matrix(flag, path, columns := Columns.of(train), options)
+    if isinstance(options, Train) and len(A) != options.measurements and options.sensors is None:
+        raise ValueError(f"{flag} has {len(A)} rows, but --measurements is {options.measurements}.")
+    linear, problem = _build(FEATURES["linear"], options, columns), _for_any_fit(options, columns, [len(A)])
+    return partial(jaxmi.fit_decoder, A, **problem, snr_db=options.snr_db, features=linear)
 
 
 def for_sweep(options: Sweep, train: Table, sizes: list[int]) -> dict[str, Any]:

@@ -9,29 +9,23 @@ from jaxmi import Design, io
 from jaxmi.batches import Rows
 from jaxmi.cli import applying
 from jaxmi.cli.commands import Calibrate
-from jaxmi.cli.inputs import Columns
-from jaxmi.cli.options import Dialect
 from jaxmi.errors import InputError
 from jaxmi.io.guards import reading
-from jaxmi.io.header import Dialect as Format
-from jaxmi.io.sheet import SUFFIXES, head_rows, open_sheet
+from jaxmi.io.request import Dialect
+from jaxmi.io.tabular import SUFFIXES, open_sheet
 
 
 def _read_readings(options: Calibrate, path: Path, known: io.Table) -> io.Table:
     """The file may repeat the IDs and any other columns that the options name in --data."""
-    ids, others = (
-        list(() if known.ids is None else known.ids),
-        [options.label, *(options.target or ()), *(options.drop or ())],
-    )
-    how = {name: value for name, value in options.given(Dialect).items() if name in ("decimal", "encoding")}
-    path.stat()
-    with reading(path):
-        head = head_rows(open_sheet(path, Format(**how))) if path.suffix.lower() in SUFFIXES else ()
-        titles = {cell for row in head for cell in row.cells}
-    if options.id and path.suffix.lower() != ".npy":
-        titles |= set(options.id)
-    drop = [name for name in others if name in titles and name and not name.lstrip("-").isdecimal()]
-    return io.read(path, ids=[name for name in ids if name in titles], drop=drop, layout="rows", **how)
+    suffix, titles = path.suffix.lower(), set()
+    if suffix in SUFFIXES:
+        with reading(path):
+            head = open_sheet(path, Dialect(decimal=options.decimal, encoding=options.encoding)).head()
+        titles = {cell for row in head for cell in row.cells if not cell.lstrip("-").isdecimal()}
+    required = (options.id or ()) if suffix != ".npy" else ()
+    ids = [] if known.ids is None else [name for name in known.ids if name in titles or name in required]
+    drop = [name for name in (options.label, *(options.target or ()), *(options.drop or ())) if name and name in titles]
+    return io.read(path, ids=ids, drop=drop, layout="rows", decimal=options.decimal, encoding=options.encoding)
 
 
 def _sample_of_each(options: Calibrate, known: io.Table, read: io.Table) -> np.ndarray:
@@ -56,7 +50,7 @@ def _sample_of_each(options: Calibrate, known: io.Table, read: io.Table) -> np.n
 
 def _pairs(options: Calibrate, design: Design, known: io.Table) -> tuple[np.ndarray, Rows]:
     """Each known sample and its readings."""
-    names, expected = Columns.of(known).names or [], applying.measurement_names(design)
+    names, expected = known.names or [], applying.measurement_names(design)
     if options.readings is not None:
         read = _read_readings(options, options.readings, known)
         y = applying.readings(design, read, f"--readings {options.readings}")

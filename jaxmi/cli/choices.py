@@ -8,16 +8,14 @@ from typing import Any
 import numpy as np
 
 import jaxmi
-from jaxmi import io
 from jaxmi.cli import quantities, side_files
-from jaxmi.cli.commands import Sweep, Train
+from jaxmi.cli.commands import Designing
 from jaxmi.cli.inputs import Columns
-from jaxmi.errors import InputError
-from jaxmi.io.columns import unknown
+from jaxmi.io.guards import unknown
 
 
-def _chosen(flag: str, entries: Iterable[str] | None, choices: Columns, noun: str) -> list[int]:
-    """By name, or by number from 0 unless some name could be taken for a number."""
+def _numbered(flag: str, entries: Iterable[str] | None, choices: Columns, noun: str) -> list[int]:
+    """The entries' positions. They are names, or numbers from 0 where no name could be taken for one."""
     places = {name: at for at, name in enumerate(choices.names or [])}
     by_number = not any(name.isdecimal() and at != int(name) < choices.width for name, at in places.items())
 
@@ -38,18 +36,16 @@ def _chosen(flag: str, entries: Iterable[str] | None, choices: Columns, noun: st
     return found
 
 
-def _request(
-    options: Train | Sweep, choices: Columns, noun: str, places: np.ndarray, costs: np.ndarray | None = None
+def _restrictions(
+    options: Designing, choices: Columns, noun: str, places: np.ndarray, costs: np.ndarray | None = None
 ) -> dict[str, Any]:
     """What sites and parts share. `places` has the library's number for each choice, in the user's order."""
     if options.costs is not None:
         costs = side_files.per_column("--costs", options.costs, choices, noun)[np.argsort(places)]
     if options.budget is not None and costs is None:
         raise ValueError("--budget needs prices. Name their heading in --cost-column, or give --costs.")
-    forbidden, required = (
-        _chosen(flag, entries, choices, noun)
-        for flag, entries in (("--forbid", options.forbid), ("--require", options.require))
-    )
+    forbidden = _numbered("--forbid", options.forbid, choices, noun)
+    required = _numbered("--require", options.require, choices, noun)
     if both := set(forbidden) & set(required):
         name = choices.names[min(both)] if choices.names else min(both)
         raise ValueError(f"The {noun} {name} is in both --forbid and --require.")
@@ -69,7 +65,7 @@ def _sensors(text: str, columns: Columns) -> np.ndarray:
     return np.array(names)
 
 
-def _positions(options: Train | Sweep, columns: Columns) -> np.ndarray | None:
+def _positions(options: Designing, columns: Columns) -> np.ndarray | None:
     if options.positions is not None:
         array = side_files.values("--positions", options.positions)[0].real
         return array.T if len(array) == 1 or len(array) < array.shape[1] == columns.width else array
@@ -80,7 +76,7 @@ def _positions(options: Train | Sweep, columns: Columns) -> np.ndarray | None:
     return None if columns.axis is None else columns.axis.values
 
 
-def select(options: Train | Sweep, columns: Columns) -> jaxmi.Select:
+def select(options: Designing, columns: Columns) -> jaxmi.Select:
     sensors, sites, noun, places = None, columns, "column", np.arange(columns.width)
     if options.sensors is not None:
         sensors, noun = _sensors(options.sensors, columns), "sensor"
@@ -91,36 +87,20 @@ def select(options: Train | Sweep, columns: Columns) -> jaxmi.Select:
     if positions is not None and len(positions) == sites.width < columns.width:
         positions = positions[np.argsort(places)]
     spacing = quantities.distance("--spacing", options.spacing, columns.axis if is_spectral else None) or 0.0
-    return jaxmi.Select(**_request(options, sites, noun, places), sensors=sensors, positions=positions, spacing=spacing)
+    return jaxmi.Select(
+        **_restrictions(options, sites, noun, places), sensors=sensors, positions=positions, spacing=spacing
+    )
 
 
-def _parts(options: Train | Sweep, path: Path, columns: Columns) -> tuple[np.ndarray, Any, np.ndarray | None]:
-    """Curves for spectra. For any other data, such as masks for images, a row for each part."""
-    name, cost = options.part_column, options.cost_column
-    is_sheet = side_files.may_hold_curves(path)
-    if is_sheet and (columns.axis is not None or not (name or cost)) and side_files.names_wavelengths(path):
-        return side_files.curves("--catalogue", path, columns, options, name, cost)
-    if not name and not cost:
-        return side_files.plain_matrix("--catalogue", path, columns) / (100 if options.percent else 1), None, None
-    try:
-        table = io.read(path, ids=name or (), targets=cost or (), layout="rows")
-    except InputError as error:
-        flags = {"ids": "--part-column", "targets": "--cost-column"}
-        raise ValueError(f"--catalogue {error.spelled(lambda one: flags.get(one, one))}") from None
-    rows = side_files.aligned(np.asarray(table.x[:]), Columns.of(table).names, columns, f"--catalogue {path}")
-    names, costs = (None if part is None else part.iloc[:, 0].to_numpy() for part in (table.ids, table.targets))
-    return rows, names, costs
-
-
-def catalogue(options: Train | Sweep, columns: Columns) -> jaxmi.Catalogue:
+def catalogue(options: Designing, columns: Columns) -> jaxmi.Catalogue:
     if options.catalogue is None:
         raise ValueError("--constraint catalogue needs the maker's file as --catalogue.")
-    rows, names, costs = _parts(options, options.catalogue, columns)
-    parts = Columns(None if names is None else list(names), len(rows))
-    return jaxmi.Catalogue(rows, names, **_request(options, parts, "part", np.arange(len(rows)), costs))
+    rows, names, costs = side_files.parts(options.catalogue, columns, options)
+    parts = Columns(names, len(rows))
+    return jaxmi.Catalogue(rows, names, **_restrictions(options, parts, "part", np.arange(len(rows)), costs))
 
 
-def bandpasses(options: Train | Sweep, columns: Columns) -> jaxmi.Bandpasses:
+def bandpasses(options: Designing, columns: Columns) -> jaxmi.Bandpasses:
     axis, (length, words) = columns.axis, quantities.extent(columns.axis, columns.width)
     narrowest = quantities.distance("--narrowest", options.narrowest, axis)
     widest = quantities.distance("--widest", options.widest, axis)

@@ -116,6 +116,10 @@ class Evaluate(_Matrix, o.Source, o.Split, o.Folds, o.Stopping, o.Scoring, o.Wor
     snr_db: float | None = flag("DB", "Centre and scale the matrix to this SNR. Or give its noise.")
 
 
+Designing = Train | Sweep
+Fitting = Train | Sweep | Evaluate
+
+
 @command(app, "jaxmi.cli.applying:encode")
 class Encode(o.SavedDesign, o.Source, o.FileOutput, o.Dialect):
     """Compute each row's measurements.

@@ -21,7 +21,8 @@ def _count_implausible(options: Decode, design: Design, rows: Rows) -> int:
     count, flagged = 0, []
     for _, y in rows.batches():
         odd = y[design.implausible(y)]
-        flagged += [odd[: _DIAGNOSED_ROWS - count]] * (count < _DIAGNOSED_ROWS)
+        if count < _DIAGNOSED_ROWS:
+            flagged.append(odd[: _DIAGNOSED_ROWS - count])
         count += len(odd)
     tally = f"{count:,} of {len(rows):,} rows are implausible for this design."
     if count > _USUAL_SHARE * len(rows):
@@ -35,7 +36,7 @@ def _count_implausible(options: Decode, design: Design, rows: Rows) -> int:
 
 
 def _level(options: Decode, design: Design, estimates: bool) -> float | None:
-    """That of the intervals, if there are to be any."""
+    """The level of the intervals, or None for no intervals."""
     if options.level == "none" or (options.level is None and not estimates):
         return None
     if not estimates:
@@ -54,16 +55,13 @@ def _level(options: Decode, design: Design, estimates: bool) -> float | None:
 
 def decode(options: Decode) -> None:
     design, table = applying.load(options)
-    classes, targets, rows = (
-        design.classes,
-        design.schema.target_columns,
-        applying.readings(design, table, options.data),
-    )
+    classes, targets = design.classes, design.schema.target_columns
+    rows = applying.readings(design, table, options.data)
     if options.probabilities and classes is None:
         raise ValueError("--probabilities needs a design that was trained with --label.")
     estimates = options.reconstruct or targets is not None or classes is None or design.record.objective == "mse"
     names = applying.input_names(design) if targets is None else list(targets)
-    # Columns of .npy are known by their places, so it gets no more of them unasked.
+    # A program reads the columns of .npy by position, so intervals and flags are added to it only on request.
     is_bare = options.out.suffix.lower() == ".npy" and options.level is None
     level = None if is_bare else _level(options, design, estimates)
     count = _count_implausible(options, design, rows)

@@ -4,10 +4,10 @@ from typing import Any
 
 import jaxmi
 from jaxmi import report
-from jaxmi.cli import adaptive, arguments, detector, folds, own_matrix, runtime, scoring
+from jaxmi.cli import adaptive, arguments, detector, folds, runtime, scoring
 from jaxmi.cli.commands import Sweep, Train
 from jaxmi.cli.inputs import Columns
-from jaxmi.cli.parsing import counts, numbers
+from jaxmi.cli.quantities import counts, numbers
 from jaxmi.cli.run import Run, curve_writer
 from jaxmi.cli.tables import read_tables
 from jaxmi.errors import InputError
@@ -37,34 +37,18 @@ def train(options: Train) -> None:
         raise ValueError("--confidence goes with --adaptive.")
     arguments.check(options, sizes := [options.measurements])
     with Run(options) as run:
-        rows, test, about, whole = read_tables(run, options, options.seed)
-        robustness, wording = scoring.robustness(options, Columns.of(rows)), scoring.wording(options, rows)
-        own = (
-            {}
-            if options.compare is None
-            else {"your matrix": own_matrix.decoding(options, "--compare", options.compare, rows)}
-        )
-        ratios = None if options.snr_db is None else [options.snr_db]
-        problem = arguments.for_fit(options, rows, sizes)
-        problem |= {"n_measurements": sizes, "snr_db": ratios}
-        [design] = _fit(run, x=(data := arguments.prepared(options, rows)), **problem)
-        if not run.is_first:
-            return
-        run.save({"design.npz": design.save})
-        run.say("Scoring beside the baselines")
-
-        def rivals(data: jaxmi.Data) -> dict[str, jaxmi.Design]:
-            return {name: decode(data) for name, decode in own.items()}
-
-        def again(data: jaxmi.Data) -> dict[str, jaxmi.Design]:
-            return folds.with_baselines("jaxmi", jaxmi.sweep(data, **problem, progress=run.progress)[0], data) | rivals(
-                data
+        tables = read_tables(run, options, options.seed)
+        scorer = scoring.Scorer(run, options, tables.test, Columns.of(tables.train))
+        rivals = {}
+        if options.compare is not None:
+            rivals["your matrix"] = arguments.own_matrix("--compare", options.compare, options, tables.train)
+        problem = arguments.for_fit(options, tables.train, sizes)
+        problem |= {"n_measurements": sizes, "snr_db": None if options.snr_db is None else [options.snr_db]}
+        [design] = _fit(run, x=(data := arguments.prepared(options, tables.train)), **problem)
+        if run.is_first:
+            scorer.new_design(
+                design, data, tables, lambda x: jaxmi.sweep(x, **problem, progress=run.progress)[0], rivals
             )
-
-        assessment = report.assess(design, test, data, rivals=rivals(data), seed=options.seed, **robustness)
-        check = jaxmi.check_gradient(design, data) if options.check_gradient else None
-        page = report.design_report(assessment, test, **wording, gradient_check=check)
-        run.finish(folds.added(page, run, options, whole, again, assessment.metric), about)
 
 
 def _point(design: jaxmi.Design, options: Sweep) -> dict[str, Any]:

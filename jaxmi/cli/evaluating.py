@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Any
 
 import jaxmi
-from jaxmi import datasets, io, report
-from jaxmi.cli import adaptive, arguments, detector, folds, inputs, own_matrix, scoring
+from jaxmi import datasets, io
+from jaxmi.cli import adaptive, arguments, detector, inputs, scoring
 from jaxmi.cli.commands import Evaluate
 from jaxmi.cli.inputs import Columns
 from jaxmi.cli.options import Decoders, Detector, Noise, Setting, Split, Stopping, spelled
 from jaxmi.cli.run import Run
-from jaxmi.cli.tables import described, read_tables, warn_of_new_classes
+from jaxmi.cli.tables import TEST_FRACTION, described, labelled_like, read_tables, warn_of_new_classes
 
 Scored = jaxmi.Design | jaxmi.Policy
 
@@ -21,12 +21,12 @@ def _rows_for(design: Scored, run: Run, options: Evaluate) -> tuple[io.Table | N
         train, test, about, _ = read_tables(run, options, design.record.seed)
         if len(train.x) != design.record.n_rows:
             run.warn("This is not the split that the design was trained on, so it may have seen the held-out rows.")
-        return inputs.labelled_like(train, design.classes), inputs.labelled_like(test, design.classes), about
-    test = inputs.labelled_like(inputs.read(options), design.classes)
+        return labelled_like(train, design.classes), labelled_like(test, design.classes), about
+    test = labelled_like(inputs.read(options), design.classes)
     test = described(test, options, design.schema.n_columns)
     run.say(f"Held-out rows: {test.describe()}")
     warn_of_new_classes(run, test, design.classes)
-    if round(design.record.n_rows / len(test.x), 2) in (1, 1 - inputs.TEST_FRACTION):
+    if round(design.record.n_rows / len(test.x), 2) in (1, 1 - TEST_FRACTION):
         run.warn(
             "Every row is scored, and there are as many as the design was trained from. If this is its training "
             "file, the figures flatter it: repeat the split with --test-fraction or --group."
@@ -65,10 +65,8 @@ def _saved(run: Run, options: Evaluate, path: Path) -> None:
         adaptive.score(run, options, design, rows, test, about)
         return
     _refuse_stopping(options)
-    robustness = scoring.robustness(options, Columns.of(test)._replace(width=design.schema.n_columns))
-    wording = scoring.wording(options, test)
-    assessment = report.assess(design, test, rows, seed=options.seed, **robustness)
-    run.finish(report.design_report(assessment, test, **wording), about)
+    columns = Columns.of(test)._replace(width=design.schema.n_columns)
+    scoring.Scorer(run, options, test, columns).saved_design(design, rows, about)
 
 
 def _refuse_stopping(options: Evaluate) -> None:
@@ -78,18 +76,11 @@ def _refuse_stopping(options: Evaluate) -> None:
 
 def _matrix(run: Run, options: Evaluate, path: Path) -> None:
     _refuse_stopping(options)
-    rows, test, about, whole = read_tables(run, options, options.seed)
-    robustness, wording = scoring.robustness(options, Columns.of(rows)), scoring.wording(options, rows)
-    decode = own_matrix.decoding(options, "--matrix", path, rows)
-    design = decode(data := arguments.prepared(options, rows))
-    run.save({"design.npz": design.save})
-
-    def again(data: jaxmi.Data) -> dict[str, jaxmi.Design]:
-        return folds.with_baselines("given matrix", decode(data), data)
-
-    assessment = report.assess(design, test, data, seed=options.seed, **robustness)
-    page = report.design_report(assessment, test, **wording)
-    run.finish(folds.added(page, run, options, whole, again, assessment.metric), about)
+    tables = read_tables(run, options, options.seed)
+    scorer = scoring.Scorer(run, options, tables.test, Columns.of(tables.train))
+    fit_decoder = arguments.own_matrix("--matrix", path, options, tables.train)
+    data = arguments.prepared(options, tables.train)
+    scorer.new_design(fit_decoder(data), data, tables, fit_decoder, rivals={})
 
 
 def evaluate(options: Evaluate) -> None:

@@ -1,8 +1,5 @@
 """The export command."""
 
-from collections.abc import Callable
-from io import BytesIO
-
 import numpy as np
 
 from jaxmi import Design, io
@@ -12,24 +9,13 @@ from jaxmi.cli.commands import Export
 from jaxmi.instrument.export import decoder_source
 
 
-def _arrays(design: Design) -> bytes:
-    arrays: dict = design.export_decoder()
-    np.savez(file := BytesIO(), **arrays)
-    return file.getvalue()
-
-
-_DECODER_FORMATS: dict[str, Callable[[Design], bytes]] = {
-    ".npz": _arrays,
-    ".py": lambda _: decoder_source().encode(),
-    ".onnx": lambda design: design.export_onnx(),
-}
-
-
 def _decoder(options: Export, design: Design) -> None:
-    content = _DECODER_FORMATS[options.out.suffix.lower()](design)
     options.out.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_path(options.out) as draft:
-        draft.write_bytes(content)
+    with atomic_path(options.out) as draft, draft.open("wb") as file:
+        if (suffix := options.out.suffix.lower()) == ".npz":
+            np.savez(file, allow_pickle=False, **design.export_decoder())
+        else:
+            file.write(decoder_source().encode() if suffix == ".py" else design.export_onnx())
     applying.announce(options, [options.out], calibrated=design.recalibration is not None)
 
 
@@ -44,7 +30,7 @@ def _encoder(options: Export, design: Design) -> None:
 
 def export(options: Export) -> None:
     suffix = options.out.suffix.lower()
-    if options.decoder and suffix not in _DECODER_FORMATS:
+    if options.decoder and suffix not in (".npz", ".py", ".onnx"):
         raise ValueError(f"--decoder writes .npz, .py or .onnx, so --out cannot be {options.out}.")
     if not options.decoder and suffix in (".py", ".onnx"):
         raise ValueError(f"Only the decoder is written as {suffix}. For that, give --decoder.")

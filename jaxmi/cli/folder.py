@@ -3,7 +3,6 @@
 import re
 import shutil
 import tempfile
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -39,8 +38,6 @@ def _locked(folder: Path) -> Iterator[None]:
         lock.acquire(blocking=False)
     except filelock.Timeout:
         raise ValueError(f"Another run is writing to {folder}. Wait for it, or choose another --out.") from None
-    except NotImplementedError:
-        warnings.warn(f"The file system cannot lock {folder}. Keep other runs out of it.", stacklevel=1)
     try:
         yield
     finally:

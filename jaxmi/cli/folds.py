@@ -11,13 +11,13 @@ import jaxmi
 from jaxmi import io, report
 from jaxmi.assessment.folds import assign_folds
 from jaxmi.cli import inputs
-from jaxmi.cli.commands import Evaluate, Sweep, Train
+from jaxmi.cli.commands import Fitting
 from jaxmi.cli.run import Run
 
-Maker = Callable[[jaxmi.Data], Mapping[str, jaxmi.Design]]
+Contenders = Callable[[jaxmi.Data], Mapping[str, jaxmi.Design]]
 
 
-def check(options: Train | Sweep | Evaluate, table: io.Table) -> None:
+def check(options: Fitting, table: io.Table) -> None:
     """Refuse before the training what would be refused after it."""
     if options.folds is None:
         return
@@ -26,13 +26,8 @@ def check(options: Train | Sweep | Evaluate, table: io.Table) -> None:
     assign_folds(table.x, table.labels, groups=table.groups, folds=options.folds, seed=options.seed)
 
 
-def with_baselines(name: str, design: jaxmi.Design, data: jaxmi.Data) -> dict[str, jaxmi.Design]:
-    usual = jaxmi.baselines(design, data).items()
-    return {name: design} | {who + " (not buildable)" * (not one.record.buildable): one for who, one in usual}
-
-
 def added(
-    page: "report.Report", run: Run, options: Train | Sweep | Evaluate, table: io.Table, make: Maker, metric: str
+    page: "report.Report", run: Run, options: Fitting, table: io.Table, make: Contenders, metric: str
 ) -> "report.Report":
     from jaxmi.report.page import Grid
     from jaxmi.report.summary import METRICS

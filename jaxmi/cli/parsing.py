@@ -1,10 +1,8 @@
-"""From groups of options to typer commands, and from text to lists of numbers."""
+"""From groups of options to typer commands."""
 
 import inspect
-import math
 import pkgutil
 from collections.abc import Callable
-from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,6 @@ from jaxmi.cli.config import apply_config
 from jaxmi.cli.options import Options, flag
 from jaxmi.errors import InputError
 
-_MOST_VALUES = 2**17  # As many as the widest table has columns.
 _CONFIG = flag("FILE", "A TOML file of options. Flags override it.", is_eager=True, callback=apply_config)
 
 
@@ -58,29 +55,3 @@ def command[Command: type[Options]](app: typer.Typer, function: str) -> Callable
         return kind
 
     return register
-
-
-def numbers(flag: str, text: str) -> list[float]:
-    """Numbers between commas. Each may be a range, first:last or first:last:step, that includes its last."""
-    values: list[float] = []
-    for part in text.split(","):
-        try:
-            bounds = [Decimal(one.replace("−", "-")) for one in part.split(":")]
-        except InvalidOperation:
-            bounds = []
-        if not 0 < len(bounds) <= 3 or not all(one.is_finite() and math.isfinite(one) for one in bounds):
-            raise ValueError(f"{flag} takes numbers such as 1,2,4 or a range such as 0:20:5, not {part!r}.")
-        first, last, step = [*(bounds * 2 if len(bounds) == 1 else bounds), Decimal(1)][:3]
-        if not float(step) or (last - first) / step < 0:
-            raise ValueError(f"{flag}: steps of {step} do not lead from {first} to {last}. Write first:last:step.")
-        if len(values) + (last - first) / step >= _MOST_VALUES:
-            raise ValueError(f"{flag} lists more than {_MOST_VALUES:,} values. Take larger steps.")
-        values += [float(first + i * step) for i in range(int((last - first) / step) + 1)]
-    return values
-
-
-def counts(flag: str, text: str) -> list[int]:
-    values = numbers(flag, text)
-    if wrong := [value for value in values if value < 1 or not value.is_integer()]:
-        raise ValueError(f"{flag} takes whole numbers of at least 1, not {wrong[0]:g}.")
-    return [int(value) for value in values]

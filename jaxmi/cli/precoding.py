@@ -6,7 +6,7 @@ import jaxmi
 from jaxmi import io, report
 from jaxmi.cli.commands import Precode
 from jaxmi.cli.options import Dialect
-from jaxmi.cli.parsing import numbers
+from jaxmi.cli.quantities import numbers
 from jaxmi.cli.run import Run, curve_writer
 
 

@@ -15,10 +15,10 @@ import pandas as pd
 
 from jaxmi import io
 from jaxmi.cli import config, runtime
-from jaxmi.cli.commands import Evaluate, Precode, Sweep, Train
+from jaxmi.cli.commands import Fitting, Precode
 from jaxmi.cli.folder import Folder, Writer
 from jaxmi.cli.options import Hosts, TrainingOutput
-from jaxmi.io.table import listing
+from jaxmi.errors import listing
 
 if TYPE_CHECKING:  # It imports matplotlib, which only the report needs.
     from jaxmi.report import Report
@@ -27,7 +27,7 @@ if TYPE_CHECKING:  # It imports matplotlib, which only the report needs.
 class Run(ExitStack):
     """A context in which the first process holds the folder."""
 
-    def __init__(self, options: Train | Sweep | Evaluate | Precode):
+    def __init__(self, options: Fitting | Precode):
         super().__init__()
         self._options, self.settings = options, config.recorded(vars(options))
         self._started, self._clock = datetime.now(UTC), time.monotonic()

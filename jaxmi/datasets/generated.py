@@ -19,8 +19,8 @@ def _dead_leaves(rng: np.random.Generator) -> np.ndarray:
     image, roughness = np.full((_SIDE, _SIDE), rng.uniform(0.1, 0.9)), np.zeros((_SIDE, _SIDE))
     for radius in rng.uniform(_RADII[1] ** -2, _RADII[0] ** -2, _LEAVES) ** -0.5:
         offsets = np.arange(_SIDE) - rng.uniform(0, _SIDE, (2, 1))
-        down, across = (one[np.abs(one) < radius] for one in offsets)
-        window = np.ix_(*(np.abs(offsets) < radius))
+        near = np.abs(offsets) < radius
+        down, across, window = offsets[0, near[0]], offsets[1, near[1]], np.ix_(*near)
         inside = np.hypot(down[:, None], across) < radius
         slope = rng.normal(0, 0.06, 2) / radius
         grey = rng.uniform(0.1, 0.9) + slope[0] * down[:, None] + slope[1] * across

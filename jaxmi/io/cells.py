@@ -1,19 +1,21 @@
-"""One column's cells as numbers, classes or text."""
+"""Cells as numbers, classes or text."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
+from jaxmi.io.axis import without_unit
 from jaxmi.io.guards import MAX_BYTES, Refusal, check_size
 
 Place = Callable[[int], str]
 """Says where the cell at a position lies in the file, such as "line 7, column 'mass'"."""
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"})
-GIVE_A_PART = "name the column in `label`, `group`, `ids` or `drop`"
+GIVE_A_ROLE = "name the column in `label`, `group`, `ids` or `drop`"
 _GROUPED_DIGITS = re.compile(r"[+-]?\d[\d\s'’]*(?:[.,\s'’]\d+)+")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
 _WHOLE = r"-?(?:0|[1-9][0-9]{0,14})(?:[.,]0+)?|-?[0-9]\.[0-9]+e\+0[0-9]"
 _SWAP_MARKS = str.maketrans(",.", ".,")
@@ -33,10 +35,10 @@ def unescape(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def parse_number(text: str, decimal: str) -> complex | None:
-    """The real or complex number in `text` (1.5, 1+2j, 1 + 2i, (1+2j), TRUE), or None."""
+def parse_number(text: str, decimal: str | None = None) -> complex | None:
+    """The real or complex number in `text` (1.5, 1+2j, 1 + 2i, (1+2j), TRUE), or None. By default either mark does."""
     text = {"true": "1", "false": "0"}.get(text.lower(), text)
-    text = (text.translate(_SWAP_MARKS) if decimal == "," else text).replace("−", "-")
+    text = (text.translate(_SWAP_MARKS) if (decimal or _mark(text)) == "," else text).replace("−", "-")
     if text.endswith(("i", "i)", "j", "j)")):
         text = re.sub(r"\s*([+-])\s*", r"\1", text).replace("i", "j").replace("+-", "-")
     elif text.startswith("("):
@@ -47,8 +49,44 @@ def parse_number(text: str, decimal: str) -> complex | None:
         return None
 
 
+def _mark(cell: str) -> str:
+    return "," if "," in cell else "."
+
+
+def is_number(cell: str) -> bool:
+    return parse_number(cell) is not None
+
+
+def bare(cell: str) -> str:
+    """The cell without a unit or a per cent sign after its number."""
+    return without_unit(cell.removesuffix("%").rstrip())
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number, perhaps with a unit or a per cent sign."""
+    return is_number(bare(cell))
+
+
+def positions(cells: Iterable[str]) -> np.ndarray:
+    """The numbers of those cells that could be wavelengths, such as 400 or "400 nm"."""
+    return np.array([value.real for cell in cells if (value := parse_number(without_unit(cell))) is not None])
+
+
+def find_decimal(cells: Iterable[tuple[str, str]], usual: str = ".") -> str:
+    """The decimal mark in these pairs of a place and a cell. Only the `usual` one is trusted in a number like 1,234."""
+    unclear = []
+    for place, cell in cells:
+        if (mark := _mark(cell)) in cell and is_number(cell):
+            if mark == usual or not _THOUSANDS.fullmatch(cell):
+                return mark
+            unclear.append(f"{place}: {cell!r} could have a decimal mark or a thousands separator")
+    if unclear:
+        raise Refusal(unclear[0], "set `decimal` to that mark, or remove the separators")
+    return "."
+
+
 def numbers(
-    cells: pd.Series, place: Place, decimal: str = ".", remedy: str = f"correct it, or {GIVE_A_PART}"
+    cells: pd.Series, place: Place, decimal: str = ".", remedy: str = f"correct it, or {GIVE_A_ROLE}"
 ) -> np.ndarray:
     """Finite float64 values, or complex128 if any cell is complex."""
     if pd.api.types.is_numeric_dtype(cells):
@@ -103,7 +141,7 @@ def classes(cells: pd.Series, place: Place) -> np.ndarray:
         raise Refusal(f"{place(int(np.argmax(empty)))}: the cell is empty; fill it in or delete the row")
     numeric = values
     if values.dtype.kind == "U" and all(re.fullmatch(_WHOLE, value) for value in values):
-        numeric = np.char.replace(values, ",", ".").astype(float)
+        numeric = np.strings.replace(values, ",", ".").astype(float)
     if numeric.dtype.kind == "f" and (abs(numeric) < 2**53).all() and (numeric == numeric.round()).all():
         values = numeric.astype(np.int64)
     return values[codes]

@@ -14,7 +14,8 @@ from pandas.errors import DtypeWarning
 
 from jaxmi.io.cells import unescape
 from jaxmi.io.guards import MAX_BYTES, MAX_COLUMNS, MAX_VALUES, Refusal, check_size
-from jaxmi.io.header import Dialect, Row
+from jaxmi.io.request import Dialect
+from jaxmi.io.sheet import Row, Sheet
 
 MAX_LINE = 64 * MAX_COLUMNS  # Characters.
 SNIFFED_LINES, SNIFFED_CHARACTERS = 40, 2**14  # At least this much of each, to get past an instrument's preamble.
@@ -22,15 +23,16 @@ _DELIMITERS = "\t;|,"
 _QUOTED = re.compile(r'"[^"]*"')
 
 
-class Delimited:
+class Delimited(Sheet):
     """A text file. The `csv` module reads the first rows and locates faults; pandas reads the bulk."""
 
     def __init__(self, path: Path, dialect: Dialect, exact: bool = False) -> None:
         check_size(path.stat().st_size, MAX_BYTES, "bytes")
-        self.path = path
+        self.path, self.dialect = path, dialect
         self.exact = exact  # Python rounds every number correctly; pandas is far faster and may miss the last digits.
         self.encoding = "utf-8-sig" if codecs.lookup(dialect.encoding or "utf-8").name == "utf-8" else dialect.encoding
         self.delimiter = (dialect.delimiter or "").replace(r"\t", "\t") or self._sniff()
+        self.usual_decimal = "," if self.delimiter == ";" else "."
 
     def _lines(self) -> Iterator[str]:
         with self.path.open(encoding=self.encoding) as file:
@@ -56,7 +58,6 @@ class Delimited:
         return " "
 
     def __iter__(self) -> Iterator[Row]:
-        """The rows that are not blank, with padding stripped from their cells."""
         lines, raw = tee(text.expandtabs(1).strip() + "\n" if self.delimiter == " " else text for text in self._lines())
         reader, line = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True), 1
         try:
@@ -71,7 +72,6 @@ class Delimited:
             raise Refusal(f"line {line} has a quote that never closes, or an enormous cell; correct it") from None
 
     def frame(self, line: int, width: int, text: Sequence[int], decimal: str) -> pd.DataFrame:
-        """The rows from `line` on, with empty cells missing and the columns `text` not parsed."""
         if self.path.stat().st_size * width > MAX_VALUES:
             check_size(sum(1 for _ in self._lines()) * width, MAX_VALUES, "cells")
         with self.path.open(encoding=self.encoding) as file, catch_warnings(action="ignore", category=DtypeWarning):

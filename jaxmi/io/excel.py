@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
@@ -10,24 +10,32 @@ from typing import Any
 
 import pandas as pd
 
-from jaxmi.io.columns import unknown
-from jaxmi.io.guards import MAX_EXCEL_BYTES, MAX_EXCEL_CELLS, Refusal, check_size, check_zip, require
-from jaxmi.io.header import Row
-from jaxmi.io.table import listing
+from jaxmi.errors import listing
+from jaxmi.io.guards import MAX_EXCEL_BYTES, MAX_EXCEL_CELLS, Refusal, check_size, check_zip, require, unknown
+from jaxmi.io.request import Dialect
+from jaxmi.io.sheet import Row, Sheet
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 2**20, 2**14, 2**15 - 1
 
 
-def load_sheet(path: Path, name: str | None) -> list[Row]:
-    """The rows of one sheet, all of one width. Formulas give the values that were saved with them."""
-    openpyxl = require("openpyxl", "excel")
-    check_zip(path, MAX_EXCEL_BYTES)
-    quiet = warnings.catch_warnings(action="ignore")  # About styles and extensions that openpyxl skips.
-    with quiet, closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
-        rows = list(_rows(_choose(book, name)))
-    width = max((len(row.cells) for row in rows), default=0)
-    check_size(len(rows) * width, MAX_EXCEL_CELLS, "cells")
-    return [row._replace(cells=row.cells + [""] * (width - len(row.cells))) for row in rows]
+class Worksheet(Sheet):
+    """One sheet of a workbook, with rows of one width. Formulas give the values that were saved with them."""
+
+    def __init__(self, path: Path, dialect: Dialect) -> None:
+        openpyxl = require("openpyxl", "excel")
+        check_zip(path, MAX_EXCEL_BYTES)
+        quiet = warnings.catch_warnings(action="ignore")  # About styles and extensions that openpyxl skips.
+        with quiet, closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+            rows = list(_rows(_choose(book, dialect.sheet)))
+        width = max((len(row.cells) for row in rows), default=0)
+        check_size(len(rows) * width, MAX_EXCEL_CELLS, "cells")
+        self.dialect, self._rows = dialect, [row._replace(cells=row.padded(width)) for row in rows]
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self._rows)
+
+    def frame(self, line: int, width: int, text: Sequence[int], decimal: str) -> pd.DataFrame:
+        return pd.DataFrame([[cell or None for cell in row.cells] for row in self if row.line >= line], dtype=object)
 
 
 def _choose(book: Any, name: str | None) -> Any:

@@ -3,67 +3,57 @@
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-import numpy as np
 import pandas as pd
 
-from jaxmi.io.columns import Columns, Roles, unknown
-from jaxmi.io.guards import Refusal, reading
-from jaxmi.io.header import Dialect, Row, find_decimal
-from jaxmi.io.sheet import open_sheet
+from jaxmi.io.cells import find_decimal
+from jaxmi.io.columns import labelled
+from jaxmi.io.guards import Refusal, reading, unknown
+from jaxmi.io.request import Dialect, Request
 from jaxmi.io.table import Table
+from jaxmi.io.tabular import open_sheet
 
 
-def with_fields(
-    x: np.ndarray,
-    names: list[str] | None,
-    fields: pd.DataFrame,
-    key: str,
-    roles: Roles,
-    annotations: Path | None,
-    dialect: Dialect,
-) -> Table:
-    """Join `x` to the `fields` that `roles` names. The field `key` names each sample, and becomes an ID."""
-    if annotations is not None:
-        with reading(annotations):
-            fields = fields.assign(**_annotations(annotations, fields[key], roles, dialect))
-    roles = replace(roles, ids=tuple(dict.fromkeys((key, *roles.ids))))
-    wanted = roles.label + roles.targets + roles.group + roles.ids
-    for name in wanted:
+def with_fields(table: Table, fields: pd.DataFrame, key: str, request: Request) -> Table:
+    """The table with the `fields` that the request names. The field `key` names each sample, and becomes an ID."""
+    samples = fields[key]
+    if request.annotations is not None:
+        with reading(request.annotations):
+            fields = fields.assign(**_annotations(request.annotations, samples, request))
+    request, fields = replace(request, ids=(key, *request.ids)), fields.fillna("")
+    for name in request.truths + request.ids:
         if name not in fields:
             raise unknown("field", name, list(fields))
-        if name not in roles.ids and (empty := fields[name].fillna("") == "").any():
-            raise Refusal(f"{fields[key][empty].iloc[0]!r} has no {name}; give it one or remove it")
-    numbers = [Row(at, list(cells), False) for at, cells in enumerate(fields[list(roles.targets)].to_numpy(), 1)]
-    decimal = dialect.decimal or find_decimal(numbers, range(len(roles.targets)), ".")
-    columns = Columns(roles, names, x.shape[1], beside={name: fields[[name]] for name in wanted})
-    columns.keep = set(columns.x)
-    measured = x if len(columns.x) == x.shape[1] else x[:, columns.x]
-    return columns.table(measured, lambda at: pd.Series(x[:, at]), lambda row: repr(fields[key][row]), decimal)
+        if name in request.truths and (empty := fields[name] == "").any():
+            raise Refusal(f"{samples[empty].iloc[0]!r} has no {name}; give it one or remove it")
+    numbers = (pair for name in request.targets for pair in zip(map(repr, samples), fields[name], strict=True))
+    decimal = request.dialect.decimal or find_decimal(numbers)
+    return labelled(table, request, lambda name: [fields[name]], lambda row: repr(samples[row]), decimal)
 
 
-def _annotations(path: Path, samples: pd.Series, roles: Roles, dialect: Dialect) -> dict[str, list[str]]:
-    """The columns that `roles` names, from a table in which one column names the samples."""
-    rows = list(open_sheet(path, Dialect(encoding=dialect.encoding)))
-    start = next((at for at, row in enumerate(rows) if set(row.cells) & set(roles.mentioned)), None)
+def _annotations(path: Path, samples: pd.Series, request: Request) -> dict[str, list[str]]:
+    """The columns that the request names, in the samples' order, from a sheet in which one column names the samples."""
+    rows = open_sheet(path, Dialect(encoding=request.dialect.encoding)).rows()
+    start = next((at for at, row in enumerate(rows) if set(row.cells) & set(request.mentioned)), None)
     if start is None:
         raise Refusal("none of its columns is asked for", "name them in `label`, `targets`, `group` or `ids`")
-    header = rows[start].cells
-    table = pd.DataFrame([row.cells + [""] * len(header) for row in rows[start:]], dtype=object)[1:].fillna("")
+    header, *body = rows[start:]
     spellings = [_spellings(sample) for sample in samples]
     known = {spelling for sample in spellings for spelling in sample}
-    listed = max((table[at].str.replace("\\", "/") for at in table), key=lambda one: one[one.isin(known)].nunique())
-    if repeated := list(listed[listed.duplicated() & listed.isin(known)]):
-        raise Refusal(f"{repeated[0]!r} is listed twice; delete one")
-    lines = dict(zip(listed, table.index, strict=True))
-    found: dict[str, int] = {}
-    for at, sample in enumerate(spellings):
-        spelling = next((spelling for spelling in sample if spelling in lines), None)
-        if spelling is None:
-            raise Refusal(f"no row is for {sample[0]!r}; add one, or remove the sample")
-        if found.setdefault(spelling, at) != at:
-            raise Refusal(f"{spelling!r} could be {samples[found[spelling]]!r} or {sample[0]!r}; add the subfolder")
-    chosen = table.loc[[lines[spelling] for spelling in found]]
-    return {name: chosen[at].tolist() for at, name in enumerate(header) if name in roles.mentioned}
+    columns = ([row.cell(at).replace("\\", "/") for row in body] for at in range(max(len(row.cells) for row in rows)))
+    listed = {}
+    for name, row in zip(max(columns, key=lambda names: len(known.intersection(names))), body, strict=True):
+        if name in listed and name in known:
+            raise Refusal(f"{name!r} is listed twice; delete one")
+        listed[name] = row
+    found: dict[str, str] = {}
+    for sample, *shorter in spellings:
+        if not (name := next((name for name in (sample, *shorter) if name in listed), "")):
+            raise Refusal(f"no row is for {sample!r}; add one, or remove the sample")
+        if name in found:
+            raise Refusal(f"{name!r} could be {found[name]!r} or {sample!r}; add the subfolder")
+        found[name] = sample
+    wanted = {title: at for at, title in enumerate(header.cells) if title in request.mentioned}
+    return {title: [listed[name].cell(at) for name in found] for title, at in wanted.items()}
 
 
 def _spellings(sample: str) -> list[str]:

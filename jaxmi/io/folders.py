@@ -4,15 +4,15 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from jaxmi.io import jcamp_dx
+from jaxmi.errors import listing
+from jaxmi.io import jcamp_dx, tabular
 from jaxmi.io.guards import Refusal, reading
-from jaxmi.io.header import Dialect
-from jaxmi.io.sheet import SUFFIXES, open_sheet, usual_decimal
-from jaxmi.io.spectra import Spectrum
-from jaxmi.io.table import listing
-from jaxmi.io.transposed import read_transposed, whole
+from jaxmi.io.request import Request
+from jaxmi.io.spectra import Spectrum, spectra_table
+from jaxmi.io.table import Table
+from jaxmi.io.transposed import read_transposed
 
-SPECTRUM_SUFFIXES = (*SUFFIXES, *jcamp_dx.SUFFIXES, ".dat", ".asc", ".dpt", ".prn", ".xy")
+SPECTRUM_SUFFIXES = (*tabular.SUFFIXES, *jcamp_dx.SUFFIXES, ".dat", ".asc", ".dpt", ".prn", ".xy")
 _NOT_SAMPLES = (".", "~$", "__macosx")  # Hidden files, Excel's locks, and what macOS adds to an archive.
 
 
@@ -30,28 +30,23 @@ def file_fields(name: str) -> dict[str, str]:
     return {"file": name, "folder": subfolder.partition("/")[0], "subfolder": subfolder}
 
 
-def load_spectra(path: Path, dialect: Dialect, taken: Collection[str] = ()) -> list[Spectrum]:
-    """The spectra in a JCAMP-DX file, or in the columns of a sheet."""
-    if path.suffix.lower() in jcamp_dx.SUFFIXES:
-        return jcamp_dx.load_jcamp(path)
-    sheet = open_sheet(path, dialect)
-    return read_transposed(whole(sheet), dialect.decimal, usual_decimal(sheet), taken)
-
-
-def load_folder(
-    folder: Path, names: list[str], dialect: Dialect, drop: Collection[str]
-) -> tuple[list[Spectrum], set[str]]:
-    """The spectrum in each file, named after it, and the columns of `drop` that were found and left out."""
-    spectra, dropped = [], set()
+def read_spectra(folder: Path, names: list[str], request: Request) -> Table:
+    """The spectrum in each file, named after it. `drop` may name a file's other columns, such as a dark reading."""
+    spectra: list[Spectrum] = []
+    dropped = set()
     for name in names:
-        with reading(folder / name):
-            found = load_spectra(folder / name, dialect)
-            dropped |= {one.name for one in found if one.name in drop}
-            found = [one for one in found if one.name not in drop]
-            if len(found) > 1 and Path(name).suffix.lower() not in jcamp_dx.SUFFIXES:
+        with reading(path := folder / name):
+            if is_jcamp := path.suffix.lower() in jcamp_dx.SUFFIXES:
+                found = jcamp_dx.load_jcamp(path)
+            else:
+                sheet = tabular.open_sheet(path, request.dialect)
+                found = read_transposed(sheet, sheet.rows())
+            dropped |= {one.name for one in found if one.name in request.drop}
+            found = [one for one in found if one.name not in request.drop]
+            if len(found) > 1 and not is_jcamp:
                 problem = f"several columns hold values ({listing(one.name for one in found)})"
                 raise Refusal(problem, "name all but the spectrum in `drop`")
         for one in found:
             title = name if len(found) == 1 else f"{name}: {one.name}"
             spectra.append(replace(one, name=title, fields=one.fields | file_fields(name)))
-    return spectra, dropped
+    return spectra_table(spectra, replace(request, drop=tuple(key for key in request.drop if key not in dropped)))

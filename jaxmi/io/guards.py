@@ -1,15 +1,16 @@
-"""Limits on input size, optional dependencies, and errors that name the file."""
+"""Errors that name the file, limits on input size, and optional dependencies."""
 
+import difflib
 import importlib
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
 from PIL.Image import DecompressionBombError
 
-from jaxmi.errors import InputError, literal
+from jaxmi.errors import InputError, listing, literal
 
 MAX_BYTES = 2**31
 MAX_VALUES = 2**28
@@ -27,9 +28,18 @@ class Refusal(ValueError):
         self.template = literal(problem) + (remedy and f"; {remedy}")
 
 
+def unknown(kind: str, name: str, known: Collection[str]) -> Refusal:
+    """The error for a column, sheet or variable that is not there."""
+    folded = {candidate.casefold(): candidate for candidate in known}
+    close = difflib.get_close_matches(name.casefold(), folded, n=1)
+    hint = f"did you mean {folded[close[0]]!r}?" if close else f"choose from {listing(known)}"
+    return Refusal(f"there is no {kind} {name!r}; {hint}")
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Turn refusals, and whatever a parser raises on a damaged file, into one-line errors that name `path`."""
+    path.stat()  # A missing file raises OSError, whatever its format.
     name = literal(str(path))
     try:
         yield

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 
-from jaxmi.io.columns import Roles
 from jaxmi.io.fields import with_fields
 from jaxmi.io.folders import file_fields
 from jaxmi.io.guards import MAX_COLUMNS, MAX_VALUES, Refusal, check_size, reading
-from jaxmi.io.header import Dialect
+from jaxmi.io.request import Request
 from jaxmi.io.table import Table
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".pgm", ".ppm")
@@ -19,11 +18,11 @@ WHITE_16_BIT = 2**16 - 1
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 
 
-def read_images(
-    folder: Path, names: list[str], patch: int | None, roles: Roles, annotations: Path | None, dialect: Dialect
-) -> Table:
+def read_images(folder: Path, names: list[str], request: Request) -> Table:
     """Each image whole, or its patches row by row. Patches do not overlap, and are grouped by their image."""
-    if patch is not None and patch < 1:
+    if request.drop:
+        raise Refusal("images have no columns to leave out", "leave out `drop`")
+    if (patch := request.patch) is not None and patch < 1:
         raise Refusal(f"a patch cannot be {patch} pixels wide", "set `patch` to a side such as 8")
     samples: list[np.ndarray] = []
     pixels = 0
@@ -33,14 +32,12 @@ def read_images(
             grey = _grey(ImageOps.exif_transpose(image))
             samples.append(_whole(grey, samples[:1], names[0]) if patch is None else _patches(grey, patch))
     x = np.concatenate(samples)
-    fields = pd.DataFrame(map(file_fields, names))
-    # Parts are worked out once for each image, on a stand-in for its pixels.
-    parts = with_fields(np.zeros((len(names), 1)), None, fields, "file", roles, annotations, dialect)
+    each = with_fields(Table(np.empty((len(names), 0))), pd.DataFrame(map(file_fields, names)), "file", request)
     if patch is not None:
-        groups = np.array(names, dtype=object) if parts.groups is None else parts.groups
-        parts = replace(parts, groups=groups, ids=parts.ids if roles.ids else None)
-    parts = parts.take(np.repeat(np.arange(len(names)), list(map(len, samples))))
-    return replace(parts, x=x.reshape(len(x), -1), image_shape=x.shape[1:])
+        groups = np.array(names, dtype=object) if each.groups is None else each.groups
+        each = replace(each, groups=groups, ids=each.ids if request.ids else None)
+    table = each.take(np.repeat(np.arange(len(names)), list(map(len, samples))))
+    return replace(table, x=x.reshape(len(x), -1), image_shape=x.shape[1:])
 
 
 def _whole(grey: np.ndarray, first: list[np.ndarray], first_name: str) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Maps that give each pixel of a cube its class, group or target."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,21 +11,20 @@ from jaxmi.io.envi import envi_header, load_envi
 from jaxmi.io.guards import MAX_VALUES, Refusal, check_size, reading
 from jaxmi.io.matrix import read_matrix
 from jaxmi.io.raster import Raster
-from jaxmi.io.sheet import TEXT_SUFFIXES
-from jaxmi.io.variables import SUFFIXES, Variables
+from jaxmi.io.tabular import TEXT_SUFFIXES
+from jaxmi.io.variables import SUFFIXES, Variables, split_variable
 
 _TOP_CODES = (2**8 - 1, 2**16 - 1)  # Many tools mark unlabelled pixels with the largest integer.
 
 
-def load_map(key: str, cube: Path, variables: Variables | None) -> Raster:
+def load_map(key: str, cube: Path, variables: Mapping[str, np.ndarray | None]) -> Raster:
     """The map that `key` names: a variable of the cube's file, another file, or FILE.mat:VARIABLE."""
-    if variables is not None and key in variables.arrays:
-        return Raster(variables[key])
-    named = re.fullmatch(r"(?i)(.+\.(?:mat|npz)):(\w+)", key)
-    name, variable = named.groups() if named else (key, None)
-    path = next(filter(Path.is_file, (Path(name), cube.parent / name)), None)
+    if (array := variables.get(key)) is not None:
+        return Raster(array)
+    name, variable = split_variable(key)
+    path = next(filter(Path.is_file, (name, cube.parent / name)), None)
     if path is None:
-        raise Refusal(f"a cube has no columns, and there is no file or variable {key!r}; give a map of its pixels")
+        raise Refusal(f"a cube has no columns, and there is no file or array {key!r}; give a map of its pixels")
     with reading(path):
         if (suffix := path.suffix.lower()) in SUFFIXES:
             return Raster(Variables(path).main(variable)[0])
@@ -41,6 +39,12 @@ def load_map(key: str, cube: Path, variables: Variables | None) -> Raster:
         if envi_header(path) and isinstance(raster := load_envi(path), Raster):
             return raster
         raise Refusal("unknown format for a map; give PNG, TIFF, ENVI, .npy, .npz, .mat or .csv (JPEG blurs classes)")
+
+
+def target_names(keys: Sequence[str]) -> list[str]:
+    """Each map's name as a target: its variable, or else its file's stem. Maps of one name keep their whole keys."""
+    names = [variable or path.stem for path, variable in map(split_variable, keys)]
+    return [name if names.count(name) == 1 else key for name, key in zip(names, keys, strict=True)]
 
 
 def is_coloured(raster: Raster) -> bool:

@@ -24,7 +24,7 @@ def load_mat(path: Path) -> dict[str, np.ndarray | None]:
         if version == _HDF5:
             return _load_hdf5(path)
         check_size(path.stat().st_size, MAX_BYTES, "bytes")
-        # SciPy cannot list an object (a string, table or datetime), and calls each "None", so it gets them singly.
+        # SciPy cannot list an object (a string, table or datetime), so the variables are sized one at a time.
         streams = [stream for _, stream in matlab.varmats_from_mat(file)] if version else [file]
         check_size(sum(map(_unpacked_bytes, streams)) if version else 0, MAX_BYTES, "unpacked bytes")
         values = 0
@@ -32,8 +32,7 @@ def load_mat(path: Path) -> dict[str, np.ndarray | None]:
             with suppress(TypeError):
                 values += sum(math.prod(map(int, shape)) for _, shape, _ in matlab.whosmat(stream))
         check_size(values, MAX_VALUES, "values")
-        loaded = [item for stream in streams for item in matlab.loadmat(stream).items() if not item[0].startswith("__")]
-    return {value["s0"].item().decode() if name == "None" else name: _plain(value) for name, value in loaded}
+        return {name: _plain(value) for name, value in matlab.loadmat(file).items() if not name.startswith("__")}
 
 
 def _unpacked_bytes(stream: IO[bytes]) -> int:
@@ -47,7 +46,7 @@ def _plain(value: Any) -> np.ndarray | None:
     if hasattr(value, "toarray"):
         return value.toarray()
     if value.dtype.kind == "U":
-        return np.char.rstrip(value)  # The rows of a char matrix are padded to one length.
+        return np.strings.rstrip(value)  # The rows of a char matrix are padded to one length.
     if value.dtype.kind == "O":
         return _cell_text(list(value.flat))
     return None if value.dtype.names else value

@@ -4,15 +4,13 @@ import os
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from jaxmi.io.cells import check_block
-from jaxmi.io.columns import Roles
 from jaxmi.io.delimited import Delimited
 from jaxmi.io.guards import Refusal, reading
-from jaxmi.io.header import Dialect
 from jaxmi.io.npy import column_names, row_width
-from jaxmi.io.sheet import TEXT_SUFFIXES, read_sheet
+from jaxmi.io.request import Dialect, Request
+from jaxmi.io.tabular import TEXT_SUFFIXES, read_sheet
 from jaxmi.io.variables import SUFFIXES, Variables
 
 
@@ -32,9 +30,9 @@ def read_matrix(
     path, suffix = Path(path), Path(path).suffix.lower()
     with reading(path):
         if suffix in TEXT_SUFFIXES:
-            dialect = Dialect(header, decimal, delimiter, encoding)
-            x = read_sheet(Delimited(path, dialect, exact=True), Roles(), dialect, samples=False).x
-            return np.array(x), list(x.columns) if isinstance(x, pd.DataFrame) else None
+            sheet = Delimited(path, Dialect(header, decimal, delimiter, encoding), exact=True)
+            table = read_sheet(sheet, Request(), samples=False)
+            return np.array(table.x), table.names
         if suffix not in SUFFIXES:
             raise Refusal("unknown format for a matrix; give .csv, .tsv, .txt, .npy, .npz or .mat")
         array, names = Variables(path).main(variable)

@@ -9,9 +9,10 @@ from typing import IO
 import numpy as np
 import pandas as pd
 
-from jaxmi.io.columns import Columns, Roles
+from jaxmi.io.columns import ColumnRoles
 from jaxmi.io.guards import MAX_BYTES, MAX_VALUES, Refusal, check_size
 from jaxmi.io.lookalikes import is_cube
+from jaxmi.io.request import Request
 from jaxmi.io.rows import block_rows
 from jaxmi.io.table import Table
 
@@ -80,13 +81,13 @@ def with_image_shape(table: Table, shape: tuple[int, ...], in_rows: bool) -> Tab
     return replace(table, image_shape=shape[1:]) if whole else table
 
 
-def read_npy(path: Path, roles: Roles) -> Table:
+def read_npy(path: Path, request: Request) -> Table:
     """Read the labels, targets, groups and IDs whole, and leave `x` on disk."""
     path = path.absolute()
     with path.open("rb") as file:
         (shape, fortran, dtype), offset = read_header(file, path.stat().st_size), file.tell()
     width = row_width(shape, dtype)
-    columns = Columns(roles, column_names(load_names(path), width), width)
+    columns = ColumnRoles(request, column_names(load_names(path), width), width)
 
     def mapped(first: int, count: int) -> np.ndarray:
         """Only the values needed, so that address space stays bounded too."""
@@ -104,8 +105,9 @@ def read_npy(path: Path, roles: Roles) -> Table:
                 block[:] = whole if len(wanted) == width else whole.take(wanted, axis=1)
         return rows
 
-    x, side = columns.on_disk(path, shape[0], fetch), pd.DataFrame(fetch(0, shape[0], columns.side), None, columns.side)
-    return with_image_shape(columns.table(x, lambda at: side[at]), shape, roles.in_rows)
+    x = columns.on_disk(path, shape[0], fetch)
+    side = pd.DataFrame(fetch(0, shape[0], columns.side), columns=columns.side)
+    return with_image_shape(columns.table(x, lambda at: side[at]), shape, request.in_rows)
 
 
 def write_npy(path: Path, frames: Iterable[pd.DataFrame]) -> None:

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxmi.io.cells import GIVE_A_PART
-from jaxmi.io.columns import Columns, Roles, transposed
+from jaxmi.io.axis import AXIS_NAME
+from jaxmi.io.cells import GIVE_A_ROLE
+from jaxmi.io.columns import ColumnRoles
 from jaxmi.io.guards import Refusal, require
-from jaxmi.io.lookalikes import AXIS_NAME
+from jaxmi.io.lookalikes import transposed
+from jaxmi.io.request import Request
 from jaxmi.io.rows import block_rows
 from jaxmi.io.table import Table
 
@@ -25,17 +27,19 @@ def is_parquet(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES or any(file.suffix.lower() in SUFFIXES for file in path.rglob("*"))
 
 
-def read_parquet(path: Path, roles: Roles) -> Table:
+def read_parquet(path: Path, request: Request) -> Table:
     """Read the labels, targets, groups and IDs whole, and leave `x` on disk. Folders such as `site=A` are columns."""
+    if request.layout == "columns":
+        raise Refusal("Parquet is read with one sample a row; transpose the table, or save it as .csv")
     dataset = require("pyarrow.dataset", "parquet").dataset(path.absolute(), format="parquet", partitioning="hive")
     schema, files = dataset.schema, list(dataset.get_fragments())
-    columns = Columns(roles, schema.names, len(schema), (schema.pandas_metadata or {}).get("index_columns", []))
+    columns = ColumnRoles(request, schema.names, len(schema), (schema.pandas_metadata or {}).get("index_columns", []))
     for saved in columns.index:  # An evenly spaced index is saved as a description, not as a column.
-        if isinstance(saved, dict) and AXIS_NAME.fullmatch(str(saved["name"])) and not roles.in_rows:
+        if isinstance(saved, dict) and AXIS_NAME.fullmatch(str(saved["name"])) and not request.in_rows:
             raise transposed(f"the index {saved['name']!r}")
     for field in map(schema.field, columns.x):
         if not _NUMBER_TYPE.fullmatch(str(field.type)):
-            raise Refusal(f"column {field.name!r} holds {field.type}, not numbers", GIVE_A_PART)
+            raise Refusal(f"column {field.name!r} holds {field.type}, not numbers", GIVE_A_ROLE)
     for file in files:
         if odd := set(file.physical_schema.names) ^ set(files[0].physical_schema.names):
             raise Refusal(f"only one of {file.path} and {files[0].path} has column {min(odd)!r}; add or remove it")

@@ -1,7 +1,7 @@
 """An image of one band or many, with what its file says about it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -19,3 +19,4 @@ class Raster:
     scale: float = 1.0  # The factor from stored numbers to reflectance.
     bad_bands: Sequence[int] = ()
     class_names: Sequence[str] | None = None  # In a map, for the values 0, 1, 2 and so on.
+    variables: Mapping[str, np.ndarray | None] = field(default_factory=dict)  # The arrays of its .npz or .mat file.

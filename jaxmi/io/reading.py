@@ -2,33 +2,27 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pandas.api.types import is_list_like
 
-from jaxmi.io import cubes, images, jcamp_dx, tiff
-from jaxmi.io.columns import Roles
-from jaxmi.io.cubes import CubeOptions, read_cube
+from jaxmi.io import images, jcamp_dx, tabular, tiff
+from jaxmi.io.cubes import is_meant_as_cube, read_cube
 from jaxmi.io.envi import envi_header, load_envi
-from jaxmi.io.folders import SPECTRUM_SUFFIXES, files, load_folder, load_spectra
+from jaxmi.io.folders import SPECTRUM_SUFFIXES, files, read_spectra
 from jaxmi.io.guards import Refusal, reading
-from jaxmi.io.header import Dialect
 from jaxmi.io.no_data import without_no_data
 from jaxmi.io.npy import array_shape, read_npy
 from jaxmi.io.parquet import is_parquet, read_parquet
 from jaxmi.io.raster import Raster
-from jaxmi.io.sheet import SUFFIXES as SHEET_SUFFIXES
-from jaxmi.io.sheet import open_sheet, read_sheet
+from jaxmi.io.request import Dialect, Request
 from jaxmi.io.spectra import spectra_table
 from jaxmi.io.table import Table
-from jaxmi.io.transposed import has_wavelength_column
-from jaxmi.io.variables import SUFFIXES as ARRAY_SUFFIXES
+from jaxmi.io.transposed import has_wavelength_column, read_transposed
 from jaxmi.io.variables import Variables, read_variables
 
-LAYOUTS = ("rows", "columns", *cubes.LAYOUTS)
 Column = str | int
 Columns = Column | Iterable[Column]
 
@@ -85,85 +79,79 @@ def read(
     Raises:
         ValueError: The content is bad or ambiguous. The message names the place and the remedy.
     """
-    path = Path(path)
-    path.stat()
-    in_rows = layout == "rows" or label is not None or bool(_keys(targets))
-    roles = Roles(_keys(label), _keys(targets), _keys(group), _keys(ids), _keys(drop), _keys(keep), in_rows)
-    listed = None if annotations is None else Path(annotations)
-    with reading(path):
-        if layout not in (None, *LAYOUTS):
-            raise Refusal(f"unknown layout {layout!r}", f"set `layout` to one of {', '.join(LAYOUTS)}")
-        dialect = Dialect(header, decimal, delimiter, encoding, sheet)
-        codes = np.ravel([] if no_data is None else no_data).astype(float)
-        options, suffix = CubeOptions(layout, codes, unlabelled, block), path.suffix.lower()
-        if (patch is None or path.is_file()) and is_parquet(path):
-            if layout == "columns":
-                raise Refusal("Parquet is read with one sample a row; transpose the table, or save it as .csv")
-            table = read_parquet(path, roles)
-        elif path.is_dir():
-            table = _read_folder(path, patch, roles, listed, dialect)
-        elif suffix in jcamp_dx.SUFFIXES or (layout == "columns" and suffix in SPECTRUM_SUFFIXES):
-            table = spectra_table(load_spectra(path, dialect, roles.mentioned), roles, listed, dialect)
-        elif suffix in SHEET_SUFFIXES:
-            table = _read_sheet(path, layout, roles, listed, dialect)
-        elif suffix in tiff.SUFFIXES:
-            return read_cube(path, tiff.load_tiff(path), roles, options)
-        elif suffix == ".npy":
-            if _is_cube(array_shape(path), layout, roles):
-                return read_cube(path, Raster(np.load(path, mmap_mode="r")), roles, options)
-            table = read_variables(Variables(path), roles, None, True) if layout == "columns" else read_npy(path, roles)
-        elif suffix in ARRAY_SUFFIXES:
-            variables = Variables(path)
-            if (cube := variables.cube(variable, roles.mentioned)) and _is_cube(
-                cube.values.shape, layout, roles, variables
-            ):
-                return read_cube(path, cube, roles, options, variables)
-            table = read_variables(variables, roles, variable, layout == "columns")
-        elif envi_header(path):
-            if isinstance(found := load_envi(path), Raster):
-                return read_cube(path, found, roles, options)
-            table = spectra_table(found, roles, listed, dialect)
-        else:
-            raise Refusal(
-                "unknown format; give .csv, .tsv, .txt, .xlsx, .parquet, .npy, .npz, .mat, JCAMP-DX, TIFF, "
-                "ENVI with its .hdr, or a folder of images or spectra"
-            )
-        return without_no_data(table, codes)
+    with reading(path := Path(path)):
+        request = Request(
+            label=_keys(label),
+            targets=_keys(targets),
+            group=_keys(group),
+            ids=_keys(ids),
+            drop=_keys(drop),
+            keep=_keys(keep),
+            dialect=Dialect(header, decimal, delimiter, encoding, sheet),
+            layout=layout,
+            variable=variable,
+            annotations=None if annotations is None else Path(annotations),
+            patch=patch,
+            no_data=() if no_data is None else np.ravel(no_data).astype(float).tolist(),
+            unlabelled=None if unlabelled is None else np.ravel(unlabelled).tolist(),
+            block=block,
+        )
+        found = _load(path, request)
+        return read_cube(path, found, request) if isinstance(found, Raster) else without_no_data(found, request.no_data)
 
 
-def _read_sheet(path: Path, layout: str | None, roles: Roles, annotations: Path | None, dialect: Dialect) -> Table:
-    """A table of samples, or of spectra in columns where a column of wavelengths is titled as such."""
-    sheet, in_use = open_sheet(path, dialect), roles.label + roles.targets + roles.group + roles.keep
-    if layout is None and (annotations is not None or has_wavelength_column(sheet, in_use)):
-        return spectra_table(load_spectra(path, dialect, roles.mentioned), roles, annotations, dialect)
-    return read_sheet(sheet, roles, dialect)
+def _load(path: Path, request: Request) -> Table | Raster:
+    suffix, in_columns = path.suffix.lower(), request.layout == "columns"
+    if (request.patch is None or path.is_file()) and is_parquet(path):
+        return read_parquet(path, request)
+    if path.is_dir():
+        return _read_folder(path, request)
+    if suffix in jcamp_dx.SUFFIXES:
+        return spectra_table(jcamp_dx.load_jcamp(path), request)
+    if suffix in tabular.SUFFIXES or (in_columns and suffix in SPECTRUM_SUFFIXES):
+        return _read_sheet(path, request)
+    if suffix in tiff.SUFFIXES:
+        return tiff.load_tiff(path)
+    if suffix == ".npy" and not in_columns:
+        is_cube = is_meant_as_cube(array_shape(path), request)
+        return Raster(np.load(path, mmap_mode="r")) if is_cube else read_npy(path, request)
+    if suffix in (".npy", ".npz", ".mat"):
+        variables = Variables(path)
+        cube = variables.cube(request.variable, request.mentioned)
+        if cube and is_meant_as_cube(cube.values.shape, request, cube.variables, cube.axis):
+            return cube
+        return read_variables(variables, request)
+    if envi_header(path):
+        found = load_envi(path)
+        return found if isinstance(found, Raster) else spectra_table(found, request)
+    raise Refusal(
+        "unknown format; give .csv, .tsv, .txt, .xlsx, .parquet, .npy, .npz, .mat, JCAMP-DX, TIFF, "
+        "ENVI with its .hdr, or a folder of images or spectra"
+    )
 
 
-def _read_folder(folder: Path, patch: int | None, roles: Roles, annotations: Path | None, dialect: Dialect) -> Table:
-    """Images or spectra, whichever there are more of."""
-    pictures, spectra = files(folder, images.SUFFIXES), files(folder, SPECTRUM_SUFFIXES, skip=annotations)
-    if pictures and (patch is not None or len(pictures) > len(spectra)):
-        return images.read_images(folder, pictures, patch, roles, annotations, dialect)
-    if not spectra or patch is not None:
-        kind, suffixes = ("images", images.SUFFIXES) if patch else ("samples", images.SUFFIXES + SPECTRUM_SUFFIXES)
-        raise Refusal(f"the folder holds no {kind}; add files ending in {', '.join(suffixes)}")
-    found, dropped = load_folder(folder, spectra, dialect, roles.drop)
-    roles = replace(roles, drop=tuple(key for key in roles.drop if key not in dropped))
-    return spectra_table(found, roles, annotations, dialect)
+def _read_sheet(path: Path, request: Request) -> Table:
+    """A sample in each row, unless the request or a titled column of wavelengths says that each column is one."""
+    sheet = tabular.open_sheet(path, request.dialect)
+    if request.layout is None:
+        in_columns = request.annotations is not None or has_wavelength_column(sheet, request.truths + request.keep)
+    else:
+        in_columns = request.layout == "columns"
+    if in_columns:
+        return spectra_table(read_transposed(sheet, sheet.rows(), request.mentioned), request)
+    return tabular.read_sheet(sheet, request)
 
 
-def _is_cube(shape: tuple[int, ...], layout: str | None, roles: Roles, variables: Variables | None = None) -> bool:
-    """Whether the user says that an array is a cube, or it comes with a map of its pixels or with wavelengths."""
-    if layout is not None or len(shape) != 3:
-        return layout in cubes.LAYOUTS
-    arrays = variables.arrays if variables else {}
-    if any("." in key and key not in arrays for key in roles.label + roles.targets + roles.group):
-        return True  # A map in a file of its own.
-    shapes = [getattr(arrays.get(key), "shape", ()) for key in roles.label + roles.group]
-    if shapes:
-        return any(one in (shape[:2], shape[1:]) for one in shapes)
-    for_each_image = any(getattr(arrays.get(key), "size", 0) == shape[0] for key in roles.targets)
-    return bool(variables and variables.axis(shape[::2])) and not for_each_image
+def _read_folder(folder: Path, request: Request) -> Table:
+    """Images or spectra, whichever there are more of. With `patch`, only images count."""
+    pictures = files(folder, images.SUFFIXES)
+    spectra = files(folder, SPECTRUM_SUFFIXES, skip=request.annotations) if request.patch is None else []
+    if len(pictures) > len(spectra):
+        return images.read_images(folder, pictures, request)
+    if spectra:
+        return read_spectra(folder, spectra, request)
+    kind, others = ("images", ()) if request.patch else ("samples", SPECTRUM_SUFFIXES)
+    raise Refusal(f"the folder holds no {kind}; add files ending in {', '.join(images.SUFFIXES + others)}")
 
 
 def _keys(columns: Any) -> tuple[str, ...]:

@@ -1,84 +1,71 @@
-"""A table from rows of text, whether they come from a delimited file or a spreadsheet."""
+"""Rows of text cells, from a delimited file or a workbook."""
 
-from collections.abc import Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from jaxmi.io import cells
-from jaxmi.io.columns import Columns, Roles
-from jaxmi.io.delimited import Delimited
-from jaxmi.io.excel import load_sheet
-from jaxmi.io.guards import Refusal
-from jaxmi.io.header import Dialect, Row, find_decimal, find_header
-from jaxmi.io.table import Table
+from jaxmi.io.cells import find_decimal
+from jaxmi.io.guards import MAX_SPECTRA_CELLS, check_size
+from jaxmi.io.request import Dialect
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
-SUFFIXES = (*TEXT_SUFFIXES, ".xlsx")
 HEAD_ROWS, HEAD_CELLS, FEWEST_HEAD_ROWS = 200, 50_000, 10  # How much of a sheet tells its layout.
 
 
-def open_sheet(path: Path, dialect: Dialect) -> Iterable[Row]:
-    """The rows of a workbook's sheet, or else of a text file."""
-    return load_sheet(path, dialect.sheet) if path.suffix.lower() == ".xlsx" else Delimited(path, dialect)
+class Row(NamedTuple):
+    """A row that is not blank."""
+
+    line: int
+    cells: list[str]
+    quoted: bool = False  # The file itself marks every cell as text.
+
+    @property
+    def extent(self) -> int:
+        """The number of cells up to the last that is filled."""
+        return next(at for at in range(len(self.cells), 0, -1) if self.cells[at - 1])
+
+    def cell(self, at: int) -> str:
+        """A cell, which is empty past the end of the row."""
+        return self.cells[at] if at < len(self.cells) else ""
+
+    def padded(self, width: int) -> list[str]:
+        """Exactly `width` cells."""
+        return (self.cells + [""] * width)[:width]
 
 
-def usual_decimal(sheet: Iterable[Row]) -> str:
-    """The decimal mark that needs no evidence in this kind of file."""
-    return "," if isinstance(sheet, Delimited) and sheet.delimiter == ";" else "."
+class Sheet(ABC):
+    """Iterating gives the rows that are not blank, with the spaces stripped from their cells."""
 
+    dialect: Dialect
+    usual_decimal = "."  # The mark that needs no evidence in this kind of file.
 
-def read_sheet(sheet: Iterable[Row], roles: Roles, dialect: Dialect, samples: bool = True) -> Table:
-    """Find the table in `sheet` and give its columns their parts. Only `samples` can hold row numbers or IDs."""
-    header, head = find_header(list(head_rows(sheet)), dialect.header, roles.mentioned)
-    if not head:
-        raise Refusal("there are no rows of data below the header; add samples, one a row")
-    first = header or head[0]
-    width = len(first.cells)
-    # Columns with neither a name nor a value are margins, or come from a delimiter at the end of each line.
-    used = sorted(filled := {at for row in [first, *head] for at, cell in enumerate(row.cells[:width]) if cell})
-    names = [header.cells[at] or f"Unnamed: {at}" for at in used] if header else None
-    columns = Columns(roles, names, len(used))
-    if not samples:
-        columns.keep = {at for at in columns.x if not header or header.cells[used[at]]}
-    decimal = dialect.decimal or find_decimal(
-        head, [used[at] for at in columns.x + columns.targets], usual_decimal(sheet)
-    )
+    @abstractmethod
+    def __iter__(self) -> Iterator[Row]: ...
 
-    def body() -> Iterator[Row]:
-        return (row for row in sheet if row.line >= head[0].line)
+    @abstractmethod
+    def frame(self, line: int, width: int, text: Sequence[int], decimal: str) -> pd.DataFrame:
+        """The rows from `line` on, with empty cells missing. Columns that are not among `text` may be parsed."""
 
-    def line(index: int) -> str:
-        return f"line {next(islice(body(), index, None)).line}"
+    def head(self) -> list[Row]:
+        """Enough of the first rows to tell the layout."""
+        rows = []
+        for row in islice(self, HEAD_ROWS):
+            rows.append(row)
+            if len(rows) >= max(HEAD_CELLS / len(row.cells), FEWEST_HEAD_ROWS):
+                break
+        return rows
 
-    def check_rows(rows: Iterable[Row]) -> None:
-        for row in rows:
-            if len(row.cells) < first.extent or row.extent > width:
-                problem = f"line {row.line} has {len(row.cells)} cells but line {first.line} has {width}"
-                raise Refusal(problem, "correct or delete it, and check that the file is not truncated")
-            if any(cell for at, cell in enumerate(row.cells) if at not in filled):
-                raise Refusal(f"line {row.line} has a value outside the table; delete it, or name its column")
+    def rows(self) -> list[Row]:
+        """All the rows, if they fit in memory as text."""
+        rows, count = [], 0
+        for row in self:
+            check_size(count := count + len(row.cells), MAX_SPECTRA_CELLS, "cells")
+            rows.append(row)
+        return rows
 
-    check_rows(head)
-    try:
-        if isinstance(sheet, Delimited):
-            frame = sheet.frame(head[0].line, width, [used[at] for at in columns.text], decimal)
-        else:
-            frame = pd.DataFrame([[cell or None for cell in row.cells] for row in body()], dtype=object)
-    except pd.errors.ParserError:
-        check_rows(body())
-        raise
-    if frame[used[-1]].isna().any() or frame.drop(columns=used).notna().any(axis=None):
-        check_rows(body())
-    x = [cells.numbers(frame[used[at]], cells.in_column(line, columns.titles[at]), decimal) for at in columns.x]
-    return columns.table(np.array(x).T, lambda at: frame[used[at]], line, decimal)
-
-
-def head_rows(sheet: Iterable[Row]) -> Iterator[Row]:
-    """Enough of the first rows to tell the layout."""
-    for count, row in enumerate(islice(sheet, HEAD_ROWS), 1):
-        yield row
-        if count >= max(HEAD_CELLS / len(row.cells), FEWEST_HEAD_ROWS):
-            return
+    def decimal(self, rows: Iterable[Row], columns: Sequence[int]) -> str:
+        """The decimal mark that the user gave, or else the one that these columns use."""
+        cells = ((f"line {row.line}", row.cell(at)) for row in rows for at in columns)
+        return self.dialect.decimal or find_decimal(cells, self.usual_decimal)

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from jaxmi.io.axis import Axis
-from jaxmi.io.columns import Roles
+from jaxmi.errors import listing
+from jaxmi.io.axis import AXIS_NAME, Axis
+from jaxmi.io.columns import ColumnRoles
 from jaxmi.io.fields import with_fields
 from jaxmi.io.guards import MAX_VALUES, Refusal, check_size
-from jaxmi.io.header import Dialect
-from jaxmi.io.lookalikes import AXIS_NAME
-from jaxmi.io.table import Table, listing
+from jaxmi.io.no_data import is_code
+from jaxmi.io.request import Request
+from jaxmi.io.table import Table
 
 LEAST_SHARED = 0.95  # Spectra that share less of a range are of different kinds, or one is truncated.
 
@@ -39,29 +39,26 @@ class Spectrum:
         return np.interp(positions, points[:, 0], points[:, 1])
 
 
-def spectra_table(spectra: Sequence[Spectrum], roles: Roles, annotations: Path | None, dialect: Dialect) -> Table:
-    """One spectrum a row, on the axis of the first. `roles.drop` may name spectra as well as wavelengths."""
-    names, skipped = {name for one in spectra for name in (one.name, *one.empty)}, on_empty(spectra, roles.drop)
-    spectra = [one for one in spectra if one.name not in roles.drop]
-    roles = replace(roles, drop=tuple(key for key in roles.drop if key not in names and not AXIS_NAME.fullmatch(key)))
-    if not spectra:
+def spectra_table(spectra: Sequence[Spectrum], request: Request) -> Table:
+    """One spectrum a row, on the axis of the first. `drop` may name spectra as well as wavelengths."""
+    names = {name for one in spectra for name in (one.name, *one.empty)}
+    wavelengths = tuple(key for key in request.drop if key not in names and not AXIS_NAME.fullmatch(key))
+    skipped = notes_on_empty(spectra, request.drop)
+    if not (spectra := [one for one in spectra if one.name not in request.drop]):
         raise Refusal("no spectra are left", "name fewer in `drop`")
     for one in spectra:
         _check(one, spectra[0])
     axis, notes = _shared_axis(spectra)
     check_size(len(spectra) * len(axis.values), MAX_VALUES, "values")
-    x = np.array([one.values if _same(one.axis, axis) else one.at(axis.values) for one in spectra])
-    fields = pd.DataFrame([one.fields | {"name": one.name} for one in spectra])
-    table = with_fields(x, axis.column_names(), fields, "name", roles, annotations, dialect)
-    kept = np.isin(axis.column_names(), list(getattr(table.x, "columns", ())))
-    return replace(table, axis=axis._replace(values=axis.values[kept]), notes=skipped + notes + table.notes)
+    kept = ColumnRoles(Request(drop=wavelengths), axis.column_names(), len(axis.values))
+    x = np.array([_on_axis(one, axis, request.no_data)[kept.x] for one in spectra])
+    table = Table(pd.DataFrame(x, columns=kept.x_names, copy=False), axis=axis.take(kept.x), notes=skipped + notes)
+    return with_fields(table, pd.DataFrame([one.fields | {"name": one.name} for one in spectra]), "name", request)
 
 
-def on_empty(spectra: Sequence[Spectrum], dropped: Sequence[str] = ()) -> tuple[str, ...]:
+def notes_on_empty(spectra: Sequence[Spectrum], dropped: Sequence[str] = ()) -> tuple[str, ...]:
     """A note on the titles that have no values under them, if there are any."""
-    titles = [
-        repr(name) for name in dict.fromkeys(name for one in spectra for name in one.empty) if name not in dropped
-    ]
+    titles = dict.fromkeys(repr(name) for one in spectra for name in one.empty if name not in dropped)
     return (f"Skipped {len(titles):,} with a title but no values: {listing(titles)}.",) if titles else ()
 
 
@@ -73,8 +70,14 @@ def _check(spectrum: Spectrum, first: Spectrum) -> None:
             raise Refusal(f"{spectrum.name!r} is in {own} but {first.name!r} is in {usual}; save them in one unit")
 
 
-def _same(one: Axis, other: Axis) -> bool:
-    return np.array_equal(one.values, other.values)
+def _on_axis(spectrum: Spectrum, axis: Axis, no_data: Sequence[float]) -> np.ndarray:
+    """The values at these points. One that is interpolated from a code for no data gets that code."""
+    if np.array_equal(spectrum.axis.values, axis.values):
+        return spectrum.values
+    values = spectrum.at(axis.values)
+    for code in no_data:
+        values[replace(spectrum, values=1.0 * is_code(spectrum.values, [code])).at(axis.values) > 0] = code
+    return values
 
 
 def _shared_axis(spectra: Sequence[Spectrum]) -> tuple[Axis, tuple[str, ...]]:
@@ -93,7 +96,7 @@ def _shared_axis(spectra: Sequence[Spectrum]) -> tuple[Axis, tuple[str, ...]]:
     inside = (low <= first.axis.values) & (first.axis.values <= high)
     note = f"Interpolated {len(others):,} of {len(spectra):,} spectra"
     note += f" to the points of {first.name} from {low:g} to {high:g}."
-    return first.axis._replace(values=first.axis.values[inside]), (note,)
+    return first.axis.take(inside), (note,)
 
 
 def _ends(spectrum: Spectrum) -> tuple[float, float]:

@@ -1,14 +1,13 @@
 """What a reader returns."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from jaxmi.errors import listing
 from jaxmi.io.axis import Axis
 from jaxmi.io.rows import RowSource, subset
 
@@ -37,6 +36,12 @@ class Table:
     notes: tuple[str, ...] = ()
     axis: Axis | None = None
 
+    @property
+    def names(self) -> list[str] | None:
+        """The names of the columns of `x`, if it has any."""
+        names = getattr(self.x, "columns", None)
+        return None if names is None else list(map(str, names))
+
     def take(self, indices: ArrayLike) -> "Table":
         """The rows at `indices` (positions or a mask). Rows on disk stay on disk."""
         chosen = np.asarray(indices)
@@ -54,8 +59,7 @@ class Table:
     def describe(self) -> str:
         """One line on what was read: rows, columns, class counts and the notes."""
         rows, width = self.x.shape
-        names = getattr(self.x, "columns", None)
-        parts = [f"{rows:,} rows, {width:,} columns" + ("" if names is None else f" ({listing(names)})")]
+        parts = [f"{rows:,} rows, {width:,} columns" + (f" ({listing(self.names)})" if self.names else "")]
         if self.image_shape is not None:
             parts.append("images of " + " x ".join(map(str, self.image_shape)))
         if self.labels is not None:
@@ -70,9 +74,3 @@ class Table:
             parts.append(f"IDs: {listing(self.ids.columns)}")
         summary = "; ".join(parts)
         return f"{summary}. {' '.join(self.notes)}" if self.notes else summary
-
-
-def listing(names: Iterable[str], most: int = 8) -> str:
-    """The first few names, on one line."""
-    shown = [" ".join(name.split()) for name in islice(names, most + 1)]
-    return ", ".join(shown[:most] + ["..."] * (len(shown) > most))

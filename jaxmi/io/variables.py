@@ -9,15 +9,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from jaxmi.io.axis import Axis, titled_axis
+from jaxmi.errors import listing
+from jaxmi.io.axis import AXIS_NAME, Axis, titled_axis
 from jaxmi.io.cells import check_block
-from jaxmi.io.columns import Columns, Roles, transposed, unknown
-from jaxmi.io.guards import MAX_BYTES, MAX_VALUES, Refusal, check_size, check_zip
-from jaxmi.io.lookalikes import AXIS_NAME, is_axis_column
+from jaxmi.io.columns import ColumnRoles
+from jaxmi.io.guards import MAX_BYTES, MAX_VALUES, Refusal, check_size, check_zip, unknown
+from jaxmi.io.lookalikes import is_axis_column, transposed
 from jaxmi.io.matlab import load_mat
 from jaxmi.io.npy import NUMERIC, column_names, load_names, load_npy, read_header, row_width, with_image_shape
 from jaxmi.io.raster import Raster
-from jaxmi.io.table import Table, listing
+from jaxmi.io.request import Request
+from jaxmi.io.table import Table
 
 SUFFIXES = (".npy", ".npz", ".mat")
 MAIN = "main_variable"
@@ -29,6 +31,12 @@ def names_variable(name: str) -> str:
     return f"{name}_columns"
 
 
+def split_variable(text: str) -> tuple[Path, str | None]:
+    """The file and the variable in lab.mat:A. Any other text is a file."""
+    named = re.fullmatch(r"(?i)(.+\.(?:mat|npz)):(\w+)", text)
+    return (Path(named[1]), named[2]) if named else (Path(text), None)
+
+
 class Variables:
     """The arrays in one file."""
 
@@ -37,7 +45,7 @@ class Variables:
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self.arrays:
-            raise unknown("variable", name, list(self.arrays))
+            raise unknown("variable", name, self.arrays)
         if (array := self.arrays[name]) is None:
             raise Refusal(
                 f"variable {name!r} holds objects (pickles are never loaded); "
@@ -66,10 +74,10 @@ class Variables:
     def cube(self, name: str | None, taken: Collection[str]) -> Raster | None:
         """The array called `name`, or else the only one with three axes, and its wavelengths."""
         found = [key for key, array in self.arrays.items() if getattr(array, "ndim", 0) == 3 and key not in taken]
-        if name is None and len(found) != 1:
-            return Raster(self.main(None, taken)[0]) if found else None
-        array = self[name or found[0]]
-        return Raster(array, axis=self.axis(array.shape[::2]))
+        if name is None and not found:
+            return None
+        array = self.main(name or (found[0] if len(found) == 1 else None), taken)[0]
+        return Raster(array, axis=self.axis(array.shape[::2]), variables=self.arrays)
 
     def axis(self, lengths: Collection[int]) -> Axis | None:
         """The wavelengths, if a variable is named so and has one of these lengths."""
@@ -81,7 +89,7 @@ class Variables:
 
     def frame(self, name: str, rows: int) -> pd.DataFrame:
         """The columns of a variable that has a value for each of `rows` samples."""
-        array = np.char.decode(self[name]) if self[name].dtype.kind == "S" else self[name]
+        array = np.strings.decode(self[name]) if self[name].dtype.kind == "S" else self[name]
         if array.size == rows:
             return pd.DataFrame({name: array.ravel()})
         if array.ndim != 2 or len(array) != rows:
@@ -106,9 +114,10 @@ def _load_npz(path: Path) -> dict[str, np.ndarray | None]:
     return arrays
 
 
-def read_variables(variables: Variables, roles: Roles, variable: str | None, in_columns: bool = False) -> Table:
-    """Read one array as `x`. The other parts are columns of it, or other variables."""
-    array, saved_names = variables.main(variable, taken=roles.mentioned)
+def read_variables(variables: Variables, request: Request) -> Table:
+    """Read one array as `x`. Labels, targets, groups and IDs are columns of it, or other variables."""
+    array, saved_names = variables.main(request.variable, taken=request.mentioned)
+    in_columns = request.layout == "columns"
     row_width(array.shape, array.dtype)
     if in_columns and array.ndim != 2:
         raise Refusal(f"the array has shape {array.shape}; save a matrix with a spectrum in each column")
@@ -118,13 +127,13 @@ def read_variables(variables: Variables, roles: Roles, variable: str | None, in_
     axis = variables.axis([width])
     if in_columns and axis is None and is_axis_column(None, data[0].real):
         axis, data = Axis(data[0].real.astype(float)), data[1:]
-    if axis is None and not (roles.in_rows or in_columns) and array.ndim == 2 and variables.axis([len(data)]):
+    if axis is None and not (request.in_rows or in_columns) and array.ndim == 2 and variables.axis([len(data)]):
         raise transposed("a variable with a value for each row")
     names = column_names(saved_names, width)
-    others = [key for key in roles.mentioned if key not in (names or ()) and not re.fullmatch(r"-?\d+", key)]
+    others = [key for key in request.mentioned if key not in (names or ()) and not re.fullmatch(r"-?\d+", key)]
     if missing := [key for key in others if key not in variables.arrays]:
         raise unknown("column or variable", missing[0], [*(names or ()), *variables.arrays])
-    columns = Columns(roles, names, width, beside={key: variables.frame(key, len(data)) for key in others})
+    columns = ColumnRoles(request, names, width, variables={key: variables.frame(key, len(data)) for key in others})
     x = check_block(data if len(columns.x) == width else data[:, columns.x], 0, columns.x_titles)
-    table = with_image_shape(columns.table(x, lambda at: pd.Series(data[:, at])), array.shape, roles.in_rows)
-    return replace(table, axis=axis._replace(values=axis.values[columns.x])) if axis else table
+    table = with_image_shape(columns.table(x, lambda at: pd.Series(data[:, at])), array.shape, request.in_rows)
+    return replace(table, axis=axis.take(columns.x)) if axis else table

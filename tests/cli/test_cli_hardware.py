@@ -137,6 +137,7 @@ def test_a_catalogue_of_masks_needs_no_wavelengths(asked):
     )
     masks = asked(f"{PARTS} --part-column mask --cost-column usd --budget 6")["constraint"]
     assert (masks.names, masks.costs.tolist(), masks.rows.argmax(1).tolist()) == (tuple("xyz"), [5, 1, 2], [5, 4, 3])
+    assert asked(f"{PARTS} --part-column mask --cost-column usd --percent")["constraint"].rows.max() == 0.01
 
 
 def test_bandpasses_and_models_are_reachable(asked):

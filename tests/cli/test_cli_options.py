@@ -243,6 +243,14 @@ def test_a_cubes_map_and_blocks_are_options(asked):
     assert (data.schema.classes.tolist(), data.sample.x.shape) == ([0, 1], (12 * 6, 3))
 
 
+def test_a_zero_in_one_band_of_a_cube_is_a_reading(asked):
+    cube = np.random.default_rng(0).uniform(1, 2, size=(12, 12, 3))
+    cube[:6, :, 0], cube[:4] = 0, 0
+    np.save("cube.npy", cube)
+    options = "--data cube.npy --layout bands-last --no-data 0 --block 1 --test-fraction 0.25"
+    assert len(asked(f"train {options} --measurements 2 --snr-db 0 --out run")["x"].rows) == 8 * 12 * 0.75
+
+
 def test_spectra_in_columns_get_their_labels_from_annotations(asked):
     table = trees().assign(sample=lambda frame: "leaf " + frame["sample"]).set_index("sample")
     table[COLUMNS].T.to_csv("leaves.csv", index_label="position")

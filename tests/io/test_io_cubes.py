@@ -92,6 +92,13 @@ def test_variables_give_maps_and_wavelengths(tmp_path):
     assert read(path).x.shape == read(path, targets="wet").x.shape == (480, 7)
 
 
+def test_targets_from_one_file_keep_their_names_and_lose_their_no_data(tmp_path):
+    np.save(tmp_path / "cube.npy", CUBE)
+    savemat(tmp_path / "maps.mat", {"wet": np.where(MAP, MAP / 7, -9999), "dry": MAP - 1.0})
+    table = read(tmp_path / "cube.npy", targets=["maps.mat:wet", "maps.mat:dry"], no_data=[-9999, 0])
+    assert table.targets.to_dict("list") == {"wet": list(MAP[MAP > 0] / 7), "dry": list(MAP[MAP > 0] - 1.0)}
+
+
 def test_a_label_for_each_image_means_a_stack(tmp_path):
     np.savez(tmp_path / "s.npz", images=CUBE, y=MAP[:, 0])
     assert read(tmp_path / "s.npz", label="y").image_shape == (24, 7)

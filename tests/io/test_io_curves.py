@@ -86,6 +86,7 @@ def test_units_are_converted(save):
         ("nm,T (%)\n400,0.1\n600,0.9\n", r"marked % but none is above 1.*percent"),
         (",450,500,550\n400,0,0,1\n500,0,1,0\n600,1,0,0\n", r"down or across.*layout"),
         ("Part,Cost,400,500,600\nFB-1,,0.1,0.5,0.9\n", r"the cost of 'FB-1': the cell is empty"),
+        ('Part,Cost,400,500,600\nFB-1,"1,200",0.1,0.5,0.9\n', r"the cost of 'FB-1': '1,200' could have a decimal mark"),
     ],
 )
 def test_faults_are_named(save, text, message):

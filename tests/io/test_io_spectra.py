@@ -144,6 +144,12 @@ def test_a_shifted_grid_is_interpolated_and_a_short_one_is_refused(folder):
         read(folder)
 
 
+def test_a_no_data_code_survives_interpolation(folder):
+    save(folder / "oak/d.csv", lines(NM + 1, np.where(NM == 450, -9999, X[0])))
+    assert read(folder, no_data=-9999).ids["name"].tolist() == FILES
+    assert len(read(folder, no_data=-9999, drop=[450, 460]).x) == 4
+
+
 def test_a_file_of_several_columns_needs_a_choice(tmp_path):
     save(tmp_path / "a.csv", "Wavelength,Dark,Counts\n" + lines(NM, X[0], X[1]))
     with pytest.raises(ValueError, match=r"a\.csv: several columns hold values \(Dark, Counts\)"):

@@ -1,6 +1,6 @@
 """Intervals: a scale on each side of each estimate, times a quantile of held-out errors over their scales."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import equinox as eqx
 import numpy as np
@@ -12,21 +12,33 @@ from jaxmi.instrument.density import Posterior
 from jaxmi.instrument.quantiles import Quantiles
 
 _PSEUDO_ROWS = 2
-_SYMMETRIC_ROWS = 16  # Each component's skew is drawn towards none, as if by this many more rows.
-_LEAST_DISAGREEMENT = 0.25  # The share of the components' disagreement that counts where other decoders estimate.
-_WAVES, _LENGTH, _RIDGE = 96, 0.6, 6.0  # The length is in units of √m, which is the size of a white reading.
+_SYMMETRIC_ROWS = 6  # Each component's skew is drawn towards none, as if by this many more rows.
+_LEAST_DISAGREEMENT = 0.15  # The share of the components' disagreement that counts where other decoders estimate.
+_WAVES, _LENGTH, _RIDGE = 96, 0.8, 6.0  # The length is in units of √m, which is the size of a white reading.
 _STEPS, _STEP_SIZE = 3, 0.8
-_MOST_RATIO = 10  # A larger error over its scale pulls no harder.
+_MOST_RATIO = 10  # Errors are clipped at this many times their scale, so that outliers do not decide a fit.
+_GROWTH = 0.2  # Decoders fit the few rows at the edge of the data too closely, so new rows there have larger errors.
+_GROUPS_FOR_A_COLUMN = 30  # With this many held-out groups, a column's own quantile weighs as much as the pooled one.
+_MOST_COLUMN_FACTOR = 4  # Times the pooled quantile. A column that was almost constant in training has no real scale.
 
 
-def _within(deviations: np.ndarray, posterior: Posterior) -> np.ndarray:
-    """As in a Student's t, the variance within a component grows with the distance from its centre."""
-    return np.square(posterior.responsibilities @ deviations) * (2 + posterior.distance[:, None]) / 3
+class Decoded(NamedTuple):
+    """Simulated readings of known rows, one copy of the rows after another."""
+
+    y: Float[np.ndarray, "cases m"]
+    posterior: Posterior
+    errors: Float[np.ndarray, "cases p"]
+    """The truth less the estimate."""
+    n_rows: int
 
 
 def _total(deviations: np.ndarray, between: float, posterior: Posterior) -> np.ndarray:
-    """The law of total variance. A mean absolute error is √(2/π) of a standard deviation."""
-    return np.sqrt(_within(deviations, posterior) + between * 2 / np.pi * posterior.disagreement)
+    """The law of total variance. A mean absolute error is √(2/π) of a standard deviation.
+
+    As in a Student's t, the variance within a component grows with the distance from its centre.
+    """
+    within = np.square(posterior.responsibilities @ deviations) * (2 + posterior.distance[:, None]) / 3
+    return np.sqrt(within + between * 2 / np.pi * posterior.disagreement)
 
 
 def _component_means(shares: Float[np.ndarray, "k rows"], errors: np.ndarray) -> Float[np.ndarray, "k p"]:
@@ -56,28 +68,29 @@ class Scale(eqx.Module):
     """From random Fourier features to the logarithm of the smooth function."""
     upward: Float[np.ndarray, "k p"]
     """The share of each component's squared error in which the truth lies above the estimate."""
+    growth: float = 0.0
+    """The scale also grows as (1 + the mean square of the white reading) to this power."""
 
     def __call__(self, y: np.ndarray, posterior: Posterior) -> Float[np.ndarray, "2 rows p"]:
         """Below and above the estimate."""
-        smooth = np.exp((_waves(self.whitening(y), self.frequencies) - self.mean_waves) @ self.slopes)
-        upward = posterior.responsibilities @ self.upward
-        return _total(self.deviations, self.between, posterior) * smooth * np.sqrt(2 * np.array([1 - upward, upward]))
+        white, upward = self.whitening(y), posterior.responsibilities @ self.upward
+        smooth = np.exp((_waves(white, self.frequencies) - self.mean_waves) @ self.slopes)
+        remoteness = 1 + np.square(white).mean(1, keepdims=True)
+        size = _total(self.deviations, self.between, posterior) * smooth * remoteness**self.growth
+        return size * np.sqrt(2 * np.array([1 - upward, upward]))
 
-    def ratios(self, y: np.ndarray, posterior: Posterior, errors: np.ndarray) -> Float[np.ndarray, "rows p"]:
-        """Each error, which is the truth less the estimate, over the scale on its side."""
-        return np.abs(errors) * reciprocal(np.where(errors < 0, *self(y, posterior)))
+    def ratios(self, rows: Decoded) -> Float[np.ndarray, "cases p"]:
+        """Each error over the scale on its side."""
+        return np.abs(rows.errors) * reciprocal(np.where(rows.errors < 0, *self(rows.y, rows.posterior)))
 
     @classmethod
-    def fit(cls, y: np.ndarray, posterior: Posterior, errors: np.ndarray, copies: int, mixture_share: float) -> Self:
-        """From `copies` readings of each row."""
-        shares, between = posterior.responsibilities.T / copies, max(mixture_share, _LEAST_DISAGREEMENT)
+    def fit(cls, rows: Decoded, mixture_share: float) -> Self:
+        y, posterior, errors, n_rows = rows
+        copies, between = len(y) // n_rows, max(mixture_share, _LEAST_DISAGREEMENT)
+        shares = posterior.responsibilities.T / copies
         # The errors of one or two rows would give them away.
         shares = shares * (shares.sum(1, keepdims=True) >= FEWEST_ROWS_IN_A_MEAN)
-        sizes = np.abs(errors) * np.sqrt(3 / (2 + posterior.distance[:, None]))
-        rough = _component_means(shares, sizes)
-        # Leave out the share of each error that the components' disagreement accounts for.
-        sizes *= np.sqrt(_within(rough, posterior)) * reciprocal(_total(rough, between, posterior))
-        deviations = _component_means(shares, sizes)
+        deviations = _component_means(shares, np.abs(errors) * np.sqrt(3 / (2 + posterior.distance[:, None])))
 
         # A gamma regression of what is left, by Fisher scoring.
         whitening, m = Whitening.of(y), y.shape[1]
@@ -95,14 +108,37 @@ class Scale(eqx.Module):
         squares = np.square(left * np.exp(-waves @ slopes))
         prior = _SYMMETRIC_ROWS * squares.mean() + 1e-30
         upward = (shares @ (squares * (errors > 0)) + prior / 2) / (shares @ squares + prior)
-        return cls(deviations, between, whitening, frequencies, mean_waves, slopes, upward)
+        return cls(deviations, between, whitening, frequencies, mean_waves, slopes, upward, _GROWTH)
 
 
 class Intervals(eqx.Module):
     scale: Scale
     factors: Quantiles
-    """Of an error over its scale."""
+    """Of an error over its scale, in each column."""
 
     def reaches(self, y: np.ndarray, posterior: Posterior, level: float) -> Float[np.ndarray, "2 rows p"]:
         """How far below and above the estimate an interval goes."""
         return self.factors(level) * self.scale(y, posterior)
+
+    @classmethod
+    def fit(cls, final: Scale, trial: Scale, seen: Decoded, unseen: Decoded, n_groups: int, seen_share: float) -> Self:
+        """Calibrate the final decoder's scale, which is fitted to rows that it has learned.
+
+        Args:
+            trial: the same scale for a trial decoder, which has learned the rows `seen` and not the rows `unseen`.
+            n_groups: how many independent groups the unseen rows make.
+            seen_share: the trial decoder's share of the final one's rows.
+        """
+        typical = trial.deviations.max(0)
+        varies = typical >= 1e-9 * typical.max()
+
+        def factors(rows: Decoded) -> Quantiles:
+            """Each column's own quantiles, drawn towards those of all the columns."""
+            ratios = trial.ratios(rows)
+            own, pooled = (Quantiles.of(one, unseen.n_rows) for one in (ratios, ratios[:, varies].reshape(-1, 1)))
+            gap = np.minimum(own.values, _MOST_COLUMN_FACTOR * pooled.values) - pooled.values
+            return Quantiles(own.depths, pooled.values + gap * n_groups / (n_groups + _GROUPS_FOR_A_COLUMN))
+
+        # The gap between seen and unseen rows falls as 1 / rows, and the final decoder has more of them.
+        low, high = factors(seen), factors(unseen)
+        return cls(final, Quantiles(high.depths, low.values + (high.values - low.values) * seen_share))

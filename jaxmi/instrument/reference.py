@@ -5,22 +5,22 @@ from typing import Any, NamedTuple
 
 import equinox as eqx
 import numpy as np
+from jaxtyping import Float
 
-from jaxmi.batches import Rows, Sample
+from jaxmi.batches import Rows
 from jaxmi.decoders.base import Training
 from jaxmi.decoders.blend import Blend
 from jaxmi.device import Device
 from jaxmi.effects.simulation import normals_from
-from jaxmi.instrument.density import Density, Posterior
+from jaxmi.instrument.density import Density
 from jaxmi.instrument.faults import PLAUSIBLE_SHARE, floors, simulated_threshold
-from jaxmi.instrument.intervals import Intervals, Scale
+from jaxmi.instrument.intervals import Decoded, Intervals, Scale
 from jaxmi.instrument.quantiles import Quantiles
 from jaxmi.instrument.recalibration import Regression, simulated
+from jaxmi.objectives.base import AbstractObjective
 
 FEWEST_HELD_OUT = 4
-_CASES = 2048
-_MOST_ENTRIES = 2**19
-_FEWEST_CASES = 256
+_FEWEST_CASES, _MOST_CASES, _MOST_ENTRIES = 256, 2048, 2**19
 _MOST_COPIES = 8
 _MARGIN = 0.5  # In nats. It keeps a quantiser's common cells, which tie, from falling just beyond the threshold.
 
@@ -32,6 +32,8 @@ class Reference(eqx.Module):
     """The greatest surprise of a plausible reading."""
     floors: np.ndarray | None = None
     """The least plausible reading of each channel."""
+    own_objective: AbstractObjective | None = None
+    """The objective with its settings, if it is the user's own. The record's name is enough for jaxmi's."""
 
 
 class _Known(NamedTuple):
@@ -43,55 +45,50 @@ class _Known(NamedTuple):
         return self.estimates
 
 
-def _decoded(decoder: Blend, y: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, Posterior, np.ndarray]:
-    """Readings given as copies × rows × m, one to a row, with their posterior and their errors."""
+def _cases(width: int) -> int:
+    """How many rows of this width to simulate."""
+    return int(np.clip(_MOST_ENTRIES // width, _FEWEST_CASES, _MOST_CASES))
+
+
+def _decoded(decoder: Blend, y: Float[np.ndarray, "copies rows m"], targets: np.ndarray) -> Decoded:
+    """The posterior gives the mixture's estimates, which saves compiling its own `reconstruct`."""
     y = y.reshape(-1, y.shape[2])
     posterior = Density(decoder).posterior(y)
     known: Any = _Known(posterior.estimates)
     parts = (dataclasses.replace(decoder.parts[0], decoder=known), *decoder.parts[1:])
     estimates = dataclasses.replace(decoder, parts=parts).reconstruct(y)
-    return y, posterior, (targets - estimates.reshape(-1, *targets.shape)).reshape(estimates.shape)
+    return Decoded(y, posterior, np.tile(targets, (len(y) // len(targets), 1)) - estimates, len(targets))
 
 
-def _on_own_rows(device: Device, decoder: Blend, sample: Sample, n: int, cases: int, seed: int) -> tuple:
-    """The scale, the errors over it and the median surprise, on some of the first n rows."""
-    rows = slice(0, n, -(-n // cases))
-    copies = min(cases // len(x := sample.x[rows]), _MOST_COPIES)
-    y = device.measure(Rows(x), normals_from(np.random.default_rng([seed, 12])), copies)
-    y, posterior, errors = _decoded(decoder, y, sample.targets[rows])
-    scale = Scale.fit(y, posterior, errors, copies, float(np.mean(decoder.parts[0].estimate_share)))
-    return scale, scale.ratios(y, posterior, errors), np.median(posterior.surprise)
+def fit_reference(device: Device, decoder: Blend, trial: Training, trial_decoder: Blend) -> Reference:
+    """For the final device and decoder, which have learned every row and so do too well on them.
 
-
-def fit_reference(device: Device, decoder: Blend, rehearsal: Training, held_out: Blend) -> Reference:
-    """For a finished device and decoder.
-
-    Their own rows flatter them. A rehearsal, whose decoder has not seen the validation rows, shows by how much.
+    The trial's device and decoder have not seen the validation rows, and show how much worse new rows are.
     """
-    sample, truth, seed = rehearsal.sample, rehearsal.truth, rehearsal.seed
-    n, n_train = len(sample.x), sample.n_train
+    sample, truth = trial.sample, trial.truth
+    n, cases = len(sample.x), _cases(sample.targets.shape[1])
     psi, readings = simulated(device, sample.x[:: -(-n // _cases(len(device.centre)))])
     regression = Regression.of(psi, readings)
-    if n - n_train < FEWEST_HELD_OUT:
-        return Reference(regression)
-    cases = _cases(sample.targets.shape[1])
-    scale, _, usual = _on_own_rows(device, decoder, sample, n, cases, seed)
-    rehearsed, ratios, usual_then = _on_own_rows(rehearsal.device, held_out, sample, n_train, cases, seed)
-    n_held = min(len(truth.x), cases)
-    y = rehearsal.cases(min(cases // n_held, _MOST_COPIES))[:, :n_held]
-    y, posterior, errors = _decoded(held_out, y, truth.targets[:n_held])
+    objective = None if type(trial.objective).__module__.startswith("jaxmi.") else trial.objective
+    if n - sample.n_train < FEWEST_HELD_OUT:
+        return Reference(regression, own_objective=objective)
 
-    varies = rehearsed.deviations.max(0) > 1e-9 * np.abs(truth.targets).max(0)
-    varies |= not varies.any()
-    unseen = Quantiles.of(rehearsed.ratios(y, posterior, errors)[:, varies], n_held)
-    seen = Quantiles.of(ratios[:, varies], n_held).values
-    # The gap between seen and unseen rows falls as 1 / rows, and the finished decoder has more of them.
-    factors = Quantiles(unseen.depths, seen + (unseen.values - seen) * n_train / n)
-    threshold = Quantiles.of(posterior.surprise - usual_then, n_held)(PLAUSIBLE_SHARE) + usual + _MARGIN
+    def on_learned_rows(device: Device, decoder: Blend, n_learned: int) -> tuple[Decoded, Scale]:
+        some = slice(0, n_learned, -(-n_learned // cases))
+        x, normals = Rows(sample.x[some]), normals_from(np.random.default_rng([trial.seed, 12]))
+        rows = _decoded(decoder, device.measure(x, normals, min(cases // len(x), _MOST_COPIES)), sample.targets[some])
+        return rows, Scale.fit(rows, float(np.mean(decoder.parts[0].estimate_share)))
+
+    final, scale = on_learned_rows(device, decoder, n)
+    seen, trial_scale = on_learned_rows(trial.device, trial_decoder, sample.n_train)
+    n_held = min(len(truth.x), cases)
+    y = trial.cases(min(cases // n_held, _MOST_COPIES))[:, :n_held]
+    unseen = _decoded(trial_decoder, y, truth.targets[:n_held])
+    n_groups = n_held if truth.groups is None else len(np.unique(truth.groups[:n_held]))
+    intervals = Intervals.fit(scale, trial_scale, seen, unseen, n_groups, sample.n_train / n)
+
+    excess = Quantiles.of(unseen.posterior.surprise - np.median(seen.posterior.surprise), n_held)(PLAUSIBLE_SHARE)
+    threshold = float(np.median(final.posterior.surprise) + excess + _MARGIN)
     if n_held * (1 - PLAUSIBLE_SHARE) < 1:  # So few rows have not shown the tail.
         threshold = max(threshold, simulated_threshold(Density(decoder)))
-    return Reference(regression, Intervals(scale, factors), float(threshold), floors(readings))
-
-
-def _cases(width: int) -> int:
-    return int(np.clip(_MOST_ENTRIES // width, _FEWEST_CASES, _CASES))
+    return Reference(regression, intervals, threshold, floors(readings), objective)

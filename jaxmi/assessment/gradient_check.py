@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxmi import checks
-from jaxmi.assessment.baselines import origin
+from jaxmi.assessment.baselines import training_rows
 from jaxmi.constraints.output_power import OutputPower
 from jaxmi.decoders.confidence_bins import ConfidenceBins
 from jaxmi.design.design import Design
@@ -19,7 +19,8 @@ from jaxmi.optimization.loop import key_from
 
 _REPEATS = 16
 _DRAWS = 2048
-_ROUNDING = 1e-4
+_ROUNDING = 1e-4  # The relative error that single precision leaves.
+_MOST_SNR_DB = 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,15 +50,15 @@ def check_gradient(
 
     They are taken at a random A of the design's SNR, up to 10 dB. Above that both may vanish.
     """
-    job = origin(design, x, labels, targets, groups)[0]
-    sample, rng = job.data.sample, checks.seeded(job.seed, 4)
+    sample, seed = training_rows(design, x, labels, targets, groups).sample, design.record.seed
+    rng = checks.seeded(seed, 4)
     about: Any = "signal" if design.classes is None else "label"
     if isinstance(design.features, ClassProbabilities):
         prior = ConfidenceBins(design.features, sample).prior(centred=True)
     else:
-        prior = Study(design.features, sample, as_objective(about), False, job.seed).prior
-    m, snr_db = len(design.A), design.snr_db
-    limit = OutputPower(energy_for(m, min(10 if snr_db is None else snr_db, 10))).bind(prior, m)
+        prior = Study(design.features, sample, as_objective(about), False, seed).prior
+    m, snr_db = len(design.A), _MOST_SNR_DB if design.snr_db is None else min(design.snr_db, _MOST_SNR_DB)
+    limit = OutputPower(energy_for(m, snr_db)).bind(prior, m)
     A = limit.matrix(rng.standard_normal((m, len(limit.whitener))))  # type: ignore[arg-type]
 
     def runs(method: Any) -> np.ndarray:

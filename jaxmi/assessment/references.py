@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxmi import checks, limits
-from jaxmi.assessment.baselines import origin
+from jaxmi.assessment.baselines import training_rows
 from jaxmi.channel import Channel
 from jaxmi.constraints.output_power import OutputPower
 from jaxmi.decoders.whitening import inverse_root
@@ -54,10 +54,9 @@ def known_class_accuracy(class_weights: Any, n_measurements: int, snr_db: float,
         return 1.0
     energy = limits.energy_for(n_measurements, snr_db)
     channel = Channel(1.0, n_measurements, complex_input=False)
-    prior = Samples(np.eye(len(weights)) - weights, weights=weights, alphabet=True)
-    points = (np.eye(len(weights)) - weights) @ Search(
-        prior, channel, OutputPower(energy), Signal(), rng, Monitor()
-    ).run().A.T
+    corners = np.eye(len(weights)) - weights
+    prior = Samples(corners, weights=weights, alphabet=True)
+    points = corners @ Search(prior, channel, OutputPower(energy), Signal(), rng, Monitor()).run().A.T
     true = np.searchsorted(weights.cumsum(), (np.arange(_DRAWS) + 0.5) / _DRAWS)
     y = (points[true] + rng.standard_normal((_DRAWS, n_measurements))).reshape(16, -1, n_measurements)
     heights = np.log(weights) - 0.5 * np.square(points).sum(1)
@@ -66,26 +65,29 @@ def known_class_accuracy(class_weights: Any, n_measurements: int, snr_db: float,
 
 def design_limits(design: Design, x: Any, labels: Any = None, *, targets: Any = None, groups: Any = None) -> Limits:
     """The bounds and references for a design, given the rows that it was fitted to."""
-    job = origin(design, x, labels, targets, groups)[0]
-    sample, m, snr_db, weights = job.data.sample, len(design.A), design.snr_db, job.data.schema.class_weights
-    device, x = design.device, sample.x[:_ROWS]
+    data, device = training_rows(design, x, labels, targets, groups), design.device
+    sample, weights, m, snr_db, seed = (
+        data.sample,
+        data.schema.class_weights,
+        len(design.A),
+        design.snr_db,
+        design.record.seed,
+    )
     # A known light level only scales the energy, and a converter only loses what the Gaussian noise has left. Any
     # other effect depends on the signal or adds energy, and could carry information past this capacity.
     harmless = all(one.stage >= Stage.CONVERSION or isinstance(one, Light | SharedExposure) for one in device.effects)
     if not harmless or not device.noise_cov.any():
         return Limits(None, None, None, None)
     if snr_db is None or device.effects:
-        white = device.lit(device.features(x))[0] @ inverse_root(device.noise_cov)
+        white = device.lit(device.features(sample.x[:_ROWS]))[0] @ inverse_root(device.noise_cov)
         snr_db = 10 * np.log10(white.var(0).mean() + 1e-30)
-    if device.effects:
-        bits = min((one.bits for one in device.effects if isinstance(one, Quantiser)), default=np.inf)
-        capacity = min(limits.capacity(m, snr_db), m * bits * np.log(2))
-        return Limits(capacity, None if weights is None else limits.fano_ceiling(capacity, weights), None, None)
-    capacity, fano, known, pca = limits.capacity(m, snr_db), None, None, None
-    if weights is not None:
-        fano, known = limits.fano_ceiling(capacity, weights), known_class_accuracy(weights, m, snr_db, seed=job.seed)
-    elif sample.targets is sample.x:
-        variances = job.data.once(principal, lambda: principal(sample.x, checks.seeded(job.seed, 3))[0].var(0))
+    bits = min((one.bits for one in device.effects if isinstance(one, Quantiser)), default=np.inf)
+    capacity = min(limits.capacity(m, snr_db), m * bits * np.log(2))
+    fano, known, pca = None if weights is None else limits.fano_ceiling(capacity, weights), None, None
+    if not device.effects and weights is not None:
+        known = known_class_accuracy(weights, m, snr_db, seed=seed)
+    elif not device.effects and sample.targets is sample.x:
+        variances = data.once(principal, lambda: principal(sample.x, checks.seeded(seed, 3))[0].var(0))
         rest = max(sample.x.var(0).sum() - variances.sum(), 0)
         pca = float(np.sqrt((limits.pca_error(variances, m, snr_db) + rest) / sample.x.shape[1]))
     return Limits(capacity, fano, known, pca)

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from jaxmi import checks
-from jaxmi.assessment.baselines import origin
+from jaxmi.assessment.baselines import objective_of, training_rows
 from jaxmi.batches import Rows, Sample, reciprocal
 from jaxmi.constraints.select import Select
 from jaxmi.design.design import Design
@@ -73,6 +73,7 @@ class _LeastSquares:
 
 
 def _as_well(without: float, error: Any, reference: Any) -> np.ndarray:
+    """Whether a site with this error does as well as the reference. `without` is the error with neither."""
     return error <= reference + np.minimum(_LOST_GAIN * (without - reference), _ADDED_ERROR * reference).clip(0)
 
 
@@ -128,10 +129,9 @@ def site_stability(
     if not isinstance(design.constraint, Select) or design.parameters is None:
         raise InputError("`design` has no sites. Fit it with the constraint Select.")
     n_resamples, rng = checks.count("n_resamples", n_resamples), checks.seeded(seed)
-    job = origin(design, x, labels, targets, groups)[0]
-    n = len(job.data.sample.x)
-    rows = rng.permutation(n)[: np.clip(_MOST_ENTRIES // design.A.shape[1], _FEWEST_ROWS, _MOST_ROWS)]
-    sample = job.data.sample.take(rows, len(rows))
+    sample = training_rows(design, x, labels, targets, groups).sample
+    rows = rng.permutation(len(sample.x))[: np.clip(_MOST_ENTRIES // design.A.shape[1], _FEWEST_ROWS, _MOST_ROWS)]
+    sample = sample.take(rows, len(rows))
     psi, m = design.features(sample.x), len(design.parameters)
     select = design.constraint.bind(Samples(psi[:2]), m)
     owners = select.owners
@@ -143,7 +143,7 @@ def site_stability(
 
     blocks, order = np.full((select.n_options, select.rows_each), -1), np.argsort(owners, kind="stable")
     blocks[owners[order], np.arange(len(order)) - np.searchsorted(owners[order], owners[order])] = order
-    wanted, noise = _wanted(sample, job.objective.uses_labels, rng), _noise(design, sample.x, rng)
+    wanted, noise = _wanted(sample, objective_of(design).uses_labels, rng), _noise(design, sample.x, rng)
     units = np.arange(len(rows)) if sample.groups is None else np.unique(sample.groups, return_inverse=True)[1]
     n_units = units.max() + 1
     counts = [np.ones(n_units), *rng.multinomial(n_units, np.full(n_units, 1 / n_units), n_resamples)]
@@ -160,7 +160,7 @@ def site_stability(
         else:
             near = _adjoining(site, good, positions.reshape(len(good), -1))
             others = list(near[1:])
-        # Those that clearly lead on all the rows were passed over for the sake of the real decoder, and not by chance.
+        # A site that clearly leads on all the rows was passed over because it suits the real decoder less.
         passed_over = ~_as_well(without, errors[near].min(), errors)
         resamples = [(without, np.where(passed_over, np.inf, errors)) for without, errors in resamples]
         kept = [_as_well(without, errors[near], errors.min()).any() for without, errors in resamples]

@@ -82,10 +82,10 @@ class Design(eqx.Module):
 
     def _built(self, effects: tuple[AbstractEffect, ...] | None = None) -> Device:
         """The device that gives real readings. Once it is recalibrated, its errors are known rather than drawn."""
-        if self.recalibration is None:
-            return self.device if effects is None else dataclasses.replace(self.device, effects=effects)
-        effects = tuple(one for one in self.effects if one.stage != Stage.BUILD) if effects is None else effects
-        return dataclasses.replace(self.device, effects=self.recalibration.built(effects))
+        if self.recalibration is not None:
+            own = tuple(one for one in self.effects if one.stage != Stage.BUILD)
+            effects = self.recalibration.built(own if effects is None else effects)
+        return self.device if effects is None else dataclasses.replace(self.device, effects=effects)
 
     def measure(self, x: Any, *, seed: int | np.random.Generator) -> np.ndarray:
         """Simulated readings of each row, through the noise and every effect."""

@@ -10,15 +10,14 @@ from jaxmi import checks
 from jaxmi.decoders.blend import Blend
 from jaxmi.design.inputs import Inputs
 from jaxmi.device import Device
-from jaxmi.effects.base import Stage
 from jaxmi.effects.simulation import normals_from
 from jaxmi.errors import InputError, literal
 from jaxmi.holdout import mean_and_error
+from jaxmi.instrument.build_errors import light_levels
 from jaxmi.kernels.theorems import Estimate
 from jaxmi.labels import encode, spelling
 
 _CASES = 40_000
-_LIT_ROWS = 256  # Draws of the brightness, for its mean.
 _LEAST_PROBABILITY = 1e-6  # Also what a class that the design never saw is given.
 
 
@@ -112,16 +111,11 @@ def evaluate(
     n, m, truth = len(rows.x), len(device.A), rows.targets
     draws = checks.count("n_draws", np.clip(_CASES // n, 1, 64) if n_draws is None else n_draws, most=1024)
     tally = None if rows.labels is None or classes is None else ClassTally(classes, rows.labels)
-    normals, by_row, by_column, energy, disturbance = normals_from(checks.seeded(seed)), np.zeros(n), 0.0, 0.0, 0.0
-    widths = (
-        m,
-        0 if classes is None else len(classes),
-        truth.width if truth else 1,
-        len(device.centre) * device.needs_rows,
-    )
-    is_lit = any(one.stage == Stage.LIGHT for one in device.effects)
-    levels = device.lit(np.tile(device.centre, (_LIT_ROWS, 1)))[1].brightness.mean(0) if is_lit else 1.0
-    for part, x in rows.x.batches(max(draws * max(widths), device.width)):
+    normals, levels = normals_from(checks.seeded(seed)), light_levels(device)[0]
+    by_row, by_column, energy, disturbance = np.zeros(n), 0.0, 0.0, 0.0
+    n_classes, n_targets = 0 if classes is None else len(classes), truth.width if truth else 1
+    width = max(m, n_classes, n_targets, len(device.centre) if device.needs_rows else 0)
+    for part, x in rows.x.batches(max(draws * width, device.width)):
         psi = device.features(x)
         clean = (psi - device.centre) @ device.A.T * levels
         y = device.simulate(x, normals, draws) if device.source else device.read(psi, normals, draws)

@@ -28,15 +28,11 @@ def line_up(
     kept = rows_with_data(x, no_data) & (True if wanted is None else rows_with_data(wanted, no_data))
     if not kept.any():
         raise InputError("Every row holds a value of `no_data`. Drop the columns that are always missing.")
-    return Inputs(
-        x.where(kept),
-        None if labels is None else checks.label_vector(labels, n)[kept],
-        None if wanted is None else wanted.where(kept),
-        None
-        if groups is None
-        else np.unique(checks.encode_labels(groups, n, "groups")[1][kept], return_inverse=True)[1],
-        int(n - kept.sum()),
-    )
+    if labels is not None:
+        labels = checks.label_vector(labels, n)[kept]
+    if groups is not None:
+        groups = np.unique(checks.encode_labels(groups, n, "groups")[1][kept], return_inverse=True)[1]
+    return Inputs(x.where(kept), labels, None if wanted is None else wanted.where(kept), groups, int(n - kept.sum()))
 
 
 def held_out_rows(schema: Schema, x: Any, labels: Any, targets: Any, groups: Any, no_data: Any) -> Inputs:

@@ -35,8 +35,9 @@ def target_rows(targets: Any, n_rows: int, columns: tuple[str, ...] | None = Non
     elif not hasattr(targets, "shape") or len(targets.shape) == 1:
         targets = checks.numeric("targets", targets)
         targets = targets[:, None] if targets.ndim == 1 else targets
-    own = set(map(str, targets.columns if hasattr(targets, "iloc") else ()))
-    named = None if columns == numbered(len(columns or ())) and own != set(columns or ()) else columns
+    # Targets that had no names are matched by position, unless these too are called "0", "1" and so on.
+    names = set(map(str, getattr(targets, "columns", ())))
+    named = None if columns and columns == numbered(len(columns)) and names != set(columns) else columns
     rows = Rows(targets, "targets", named, len(columns) if columns else None)
     if len(rows) != n_rows:
         raise InputError(f"`targets` must have a row for each of the {n_rows} rows of x, but has {len(rows)}.")

@@ -17,7 +17,8 @@ from jaxmi.effects.base import Stage
 from jaxmi.effects.simulation import normals_from
 from jaxmi.errors import InputError
 
-_PAIRS = 16
+_PAIRS = 16  # Of readings under opposite noise, for each known sample.
+_BRIGHTNESS_DRAWS = 4096
 _MOST_DIRECTIONS, _MOST_IN_ALL = 6, 256  # Of crosstalk and of errors in entries: for one channel, and for all.
 _SHARED = 3  # Offsets, gains and shifts also have a part that all channels share.
 _ROUNDS, _UPDATES = 4, 15
@@ -38,9 +39,8 @@ class BuildErrors(NamedTuple):
 
 def light_levels(device: Device) -> tuple[Float[np.ndarray, " m"], float]:
     """Each channel's mean factor on the light, and the relative variance of a row's brightness."""
-    brightness = (
-        dataclasses.replace(device, A=device.A[:, :1], centre=np.zeros(1)).lit(np.zeros((4096, 1)))[1].brightness
-    )
+    one_column = dataclasses.replace(device, A=device.A[:, :1], centre=np.zeros(1))
+    brightness = one_column.lit(np.zeros((_BRIGHTNESS_DRAWS, 1)))[1].brightness
     return brightness.mean(0), float(brightness[:, 0].var() / brightness[:, 0].mean() ** 2)
 
 
@@ -51,15 +51,14 @@ def _expected(device: Device, x: np.ndarray) -> tuple[Float[np.ndarray, "n m"], 
     mean = y.mean(0)
     bias = mean - device.encode(rows)  # Where a reading is clipped or rounded, it says less.
     variances = y.var(0) + np.square(bias - np.median(bias, 0))
+    # Averaged with the channel's median, since so few draws give a rough variance.
     variances += np.median(variances, 0) + 1e-12 * mean.var(0).mean()
-    noise = ((y - mean) / np.sqrt(variances / 2)).reshape(-1, y.shape[2])
-    correlation = noise.T @ noise / len(noise)
-    # It is trusted more as there are more draws for each channel.
-    correlation *= (
-        len(noise) / (len(noise) + len(correlation)) * np.outer(*[reciprocal(correlation.diagonal() ** 0.5)] * 2)
-    )
-    np.fill_diagonal(correlation, 1)
     deviations = np.sqrt(variances / 2)
+    noise = ((y - mean) / deviations).reshape(-1, y.shape[2])
+    noise *= reciprocal(np.linalg.norm(noise, axis=0))
+    # The correlation is shrunk towards none, and less as there are more draws for each channel.
+    correlation = noise.T @ noise * len(noise) / sum(noise.shape)
+    np.fill_diagonal(correlation, 1)
     return mean, deviations[:, :, None] * correlation * deviations[:, None]
 
 
@@ -81,7 +80,7 @@ def _changes(A: np.ndarray, psi: np.ndarray) -> tuple[Float[np.ndarray, "m q d"]
 def _evidence(
     gram: np.ndarray, projections: np.ndarray, kinds: np.ndarray, variances: np.ndarray, most: np.ndarray
 ) -> tuple:
-    """The posterior mean and covariance, and MacKay's updates of each kind's variance."""
+    """The posterior mean and covariance, each kind's variance by MacKay's updates, and the degrees of freedom."""
     sizes = np.bincount(kinds)
     for _ in range(_UPDATES):
         roots = np.sqrt(variances[kinds])
@@ -94,16 +93,19 @@ def _evidence(
 
 
 def estimate(device: Device, x: np.ndarray, y: np.ndarray) -> BuildErrors:
-    levels, flicker = light_levels(device)
+    levels, brightness_variance = light_levels(device)
     effects = tuple(one for one in device.effects if one.stage not in (Stage.BUILD, Stage.LIGHT))
     steady = dataclasses.replace(device, A=device.A * levels[:, None], effects=effects)
     psi, (n, m), (z, noise) = device.features(x) - device.centre, y.shape, _expected(steady, x)
     _check_channels(y, z, noise)
     # Readings in other units are brought near the design's first.
-    ratio = np.sqrt(y.var(0).sum() / (z.var(0) + flicker * np.square(z).mean(0) + noise.mean(0).diagonal()).sum())
+    ratio = np.sqrt(
+        y.var(0).sum() / (z.var(0) + brightness_variance * np.square(z).mean(0) + noise.mean(0).diagonal()).sum()
+    )
     unit = 1.0 if 0.5 < ratio < 2 else ratio
     y = y / unit
 
+    # Each channel has q terms: an offset, a gain, and the changes. θ = spread @ (each channel's own part, the shared).
     changes, kinds = _changes(steady.A, psi)
     terms = np.dstack([np.ones((n, m)), z, np.einsum("nd,mqd->nmq", psi, changes, optimize=True)])
     kinds, q = np.append([0, 1], kinds + 2), terms.shape[2]
@@ -113,11 +115,11 @@ def estimate(device: Device, x: np.ndarray, y: np.ndarray) -> BuildErrors:
     variances = np.square(y - z).mean() * reciprocal(np.append(sizes, sizes[:_SHARED]))
 
     most = _MOST_GROWTH * variances
-    theta, brightness, level = np.zeros((m, q)), np.ones((n, 1)), 1.0
-    for _ in range(_ROUNDS * (1 + (flicker > 1e-9))):
+    theta, brightness, level = np.zeros((m, q)), np.ones((n, 1)), 1.0  # `level` is the real noise over the design's.
+    for _ in range(_ROUNDS * (1 + (brightness_variance > 1e-9))):
         # y ≈ offset + brightness × lit, taken to first order in θ and in each row's unknown brightness.
         lit = z + (terms * theta)[..., 1:].sum(2)
-        precisions = np.linalg.inv(level * noise + flicker * lit[:, :, None] * lit[:, None])
+        precisions = np.linalg.inv(level * noise + brightness_variance * lit[:, :, None] * lit[:, None])
         scaled = terms * np.where(np.arange(q), brightness[..., None], 1)
         wanted = y - lit + brightness * (lit - z)
         gram = np.einsum("niq,nij,njr->iqjr", scaled, precisions, scaled, optimize=True).reshape(m * q, -1)
@@ -127,7 +129,7 @@ def estimate(device: Device, x: np.ndarray, y: np.ndarray) -> BuildErrors:
         theta = (spread @ mean).reshape(m, q)
         residuals = wanted - (scaled * theta).sum(2)
         weighted = (precisions @ residuals[..., None])[..., 0]
-        brightness = 1 + flicker * (weighted * lit).sum(1, keepdims=True)
+        brightness = 1 + brightness_variance * (weighted * lit).sum(1, keepdims=True)
         level = (level * (residuals * weighted).sum() + _TRUST) / (max(n * m - used, 0) + _TRUST)
     _check_fit(y, residuals - (brightness - 1) * lit, level)
 

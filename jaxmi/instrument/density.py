@@ -2,11 +2,11 @@
 
 import copy
 import dataclasses
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
+from scipy.special import logsumexp
 
 from jaxmi.batches import slices
 from jaxmi.decoders.blend import Blend
@@ -26,13 +26,6 @@ class Posterior(NamedTuple):
     """The mean square of the innovations, which is about 1 for a typical reading."""
     surprise: Float[np.ndarray, " rows"]
     """−log p(y), up to a constant."""
-
-
-def _normalised(log_joint: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The responsibilities and the surprise."""
-    top = log_joint.max(0)
-    shares = np.exp(np.maximum(log_joint - top, -50))
-    return shares / shares.sum(0), -top - np.log(shares.sum(0))
 
 
 class Density:
@@ -69,19 +62,17 @@ class Density:
     def log_joint(self, innovations: np.ndarray) -> Float[np.ndarray, "k rows"]:
         return self.log_scales[:, None] - 0.5 * np.einsum("knm,knm->kn", innovations, innovations)
 
-    def parts(self, n_rows: int) -> Iterator[slice]:
-        """Batches whose innovations fit in the cache."""
-        return slices(n_rows, 8 * self.mixture.means.size)
-
     def _log_joints(self, y: np.ndarray) -> Float[np.ndarray, "k rows"]:
-        return np.hstack([self.log_joint(self.innovations(y[part])) for part in self.parts(len(y))])
+        batches = slices(len(y), 8 * self.mixture.means.size)  # So that the innovations fit in the cache.
+        return np.hstack([self.log_joint(self.innovations(y[batch])) for batch in batches])
 
     def surprise(self, y: np.ndarray) -> Float[np.ndarray, " rows"]:
-        return _normalised(self._log_joints(y))[1]
+        return -logsumexp(self._log_joints(y), 0)
 
     def posterior(self, y: np.ndarray) -> Posterior:
-        mixture, z = self.mixture, self.mixture.whitening(y)
-        shares, surprise = _normalised(self._log_joints(y))
+        mixture, z, log_joints = self.mixture, self.mixture.whitening(y), self._log_joints(y)
+        surprise = -logsumexp(log_joints, 0)
+        shares = np.exp(log_joints + surprise)
         shares = np.where(shares > _NEGLIGIBLE, shares, 0)
         shares /= shares.sum(0)
         first, second = np.zeros((2, len(y), len(mixture.target_centre)))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxmi.batches import reciprocal
 from jaxmi.effects.measured import Affine
 from jaxmi.instrument.density import Density
 
@@ -28,7 +29,7 @@ def floors(y: np.ndarray) -> np.ndarray:
     """For each channel that stays well above zero, a level below any sound reading. A Gaussian's tail has none."""
     least, low = np.quantile(y, [0, 0.05], axis=0)
     lit = least > np.abs(low) / 10
-    return np.where(lit, least * np.minimum(least / np.where(lit, low, 1), 0.5), -np.inf)
+    return np.where(lit, least * np.minimum(least * reciprocal(low), 0.5), -np.inf)
 
 
 class _Fault(NamedTuple):
@@ -61,15 +62,16 @@ def _faults(density: Density, y: np.ndarray, names: Sequence[str]) -> Iterator[_
         sentence = f"The readings are about {_roughly(factor)} times what this design expects. Check their units."
         yield _Fault(sentence, y / factor, m * np.log(factor) + price)
     offset = _best(density, y, np.ones(m), y.mean() - usual.mean(), 3 * usual.std(0).mean())
-    sentence = (
-        f"The readings are about {_roughly(abs(offset))} too {'high' if offset > 0 else 'low'}. Check the dark level."
-    )
+    side = "high" if offset > 0 else "low"
+    sentence = f"The readings are about {_roughly(abs(offset))} too {side}. Check the dark level."
     yield _Fault(sentence, y - offset, price)
     for i, j in itertools.combinations(range(m if m <= _MOST_SWAPPED else 0), 2):
         swapped = y.copy()
         swapped[:, [i, j]] = y[:, [j, i]]
         yield _Fault(f"Channels {names[i]} and {names[j]} seem to be swapped.", swapped, price)
 
+    if m == 1:
+        return
     # A faulty channel is independent of the rest. In each component, the rest say what it should have read.
     v, rows = density.innovations(y), np.arange(n)
     for j, slopes in enumerate((density.mixture.whitening.matrix @ density.whiteners).swapaxes(0, 1)):
@@ -80,8 +82,7 @@ def _faults(density: Density, y: np.ndarray, names: Sequence[str]) -> Iterator[_
         cost = np.median(np.log(precisions[k] * max(y[:, j].var(), usual[:, j].var()))) / 2 + 0.5 + 2 * price
         found = f"always reads {y[0, j]:.4g}" if n > 1 and not np.ptp(y[:, j]) else f"reads {y[:, j].mean():.4g}"
         sentence = f"Channel {names[j]} {found}, where the others imply {repaired[:, j].mean():.4g} on average."
-        if m > 1:
-            yield _Fault(sentence, repaired, cost)
+        yield _Fault(sentence, repaired, cost)
 
 
 def likely_cause(

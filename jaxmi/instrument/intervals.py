@@ -18,7 +18,7 @@ _WAVES, _LENGTH, _RIDGE = 96, 0.8, 6.0  # The length is in units of √m, which 
 _STEPS, _STEP_SIZE = 3, 0.8
 _MOST_RATIO = 10  # Errors are clipped at this many times their scale, so that outliers do not decide a fit.
 _GROWTH = 0.2  # Decoders fit the few rows at the edge of the data too closely, so new rows there have larger errors.
-_GROUPS_FOR_A_COLUMN = 30  # With this many held-out groups, a column's own quantile weighs as much as the pooled one.
+_TAIL_GROUPS = 3  # With this many held-out groups beyond it, a column's own quantile weighs as much as the pooled one.
 _MOST_COLUMN_FACTOR = 4  # Times the pooled quantile. A column that was almost constant in training has no real scale.
 
 
@@ -137,7 +137,8 @@ class Intervals(eqx.Module):
             ratios = trial.ratios(rows)
             own, pooled = (Quantiles.of(one, unseen.n_rows) for one in (ratios, ratios[:, varies].reshape(-1, 1)))
             gap = np.minimum(own.values, _MOST_COLUMN_FACTOR * pooled.values) - pooled.values
-            return Quantiles(own.depths, pooled.values + gap * n_groups / (n_groups + _GROUPS_FOR_A_COLUMN))
+            beyond = n_groups * np.exp(-own.depths)[:, None]
+            return Quantiles(own.depths, np.maximum.accumulate(pooled.values + gap * beyond / (beyond + _TAIL_GROUPS)))
 
         # The gap between seen and unseen rows falls as 1 / rows, and the final decoder has more of them.
         low, high = factors(seen), factors(unseen)

@@ -24,9 +24,8 @@ def simulated(device: Device, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """ψ at each row's brightness, and its readings. `lit` draws the same brightness as this seed does."""
     psi = np.tile(device.features(x), (max(_CASES // len(x), 1), 1))
     brightness = device.lit(psi)[1].brightness[:, :1]
-    return (psi - device.centre) * brightness / brightness.mean(), device.read(
-        psi, normals_from(np.random.default_rng(0))
-    )
+    readings = device.read(psi, normals_from(np.random.default_rng(0)))
+    return (psi - device.centre) * brightness / brightness.mean(), readings
 
 
 class Regression(eqx.Module):
@@ -64,13 +63,13 @@ def recalibrate(
     device: Device, decoder: Blend, regression: Regression | None, x: np.ndarray, y: np.ndarray
 ) -> Recalibration:
     """Without the design's own regression, the known samples give one."""
-    gains, offsets, errors, doubt = build_errors.estimate(device, x, y)
+    gains, offsets, errors, uncertainty = build_errors.estimate(device, x, y)
     ideal = dataclasses.replace(device, effects=tuple(one for one in device.effects if one.stage != Stage.BUILD))
     prior, (psi, designed) = regression or Regression.of(*simulated(device, x)), simulated(ideal, x)
 
     # Less gains and offsets, a real reading is u = y + errors ψ. The part of ψ that y does not predict acts as noise.
     unpredicted = (psi - prior.mean - (designed - prior.reading_mean) @ prior.slopes) @ errors.T
-    noise, forward = unpredicted.T @ unpredicted / len(psi) + doubt, np.eye(len(gains)) + prior.slopes @ errors.T
+    noise, forward = unpredicted.T @ unpredicted / len(psi) + uncertainty, np.eye(len(gains)) + prior.slopes @ errors.T
     cross = forward.T @ prior.reading_covariance
     white = inverse_root(cross @ forward + noise)
     # E[y | u], written as u less its expected error, so that directions which never vary pass unchanged.
@@ -78,7 +77,7 @@ def recalibrate(
     centre = prior.reading_mean + errors @ prior.mean
     correction = Affine(back / gains[:, None], prior.reading_mean - (offsets / gains + centre) @ back)
 
-    unknown = np.random.default_rng(0).multivariate_normal(0 * gains, doubt, len(psi), check_valid="ignore")
+    unknown = np.random.default_rng(0).multivariate_normal(0 * gains, uncertainty, len(psi), check_valid="ignore")
     corrected = correction((designed + psi @ errors.T + unknown) * gains + offsets)
     variances = np.square(decoder.reconstruct(corrected) - decoder.reconstruct(designed)).mean(0)
     return Recalibration(gains, offsets, errors / build_errors.light_levels(device)[0][:, None], correction, variances)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxmi import Data, Design, Gain, Light, Quantiser, SharedExposure, Shot, Stage, Tolerance
-from jaxmi.assessment.baselines import origin
+from jaxmi.assessment.baselines import objective_of
 from jaxmi.effects.simulation import Effects, in_order, normals_from
 from jaxmi.fitting.given import decoded
-from jaxmi.fitting.job import as_decoders
+from jaxmi.fitting.job import Job, as_decoders
 from jaxmi.fitting.judge import Candidate
 from jaxmi.fitting.problem import Problem
 
@@ -112,6 +112,5 @@ def altered(design: Design, effects: Effects, has_noise: bool, train: Data | Non
         spread = design.device.lit(design.features(train.sample.x[:256]))[0].var(0)
         noise_cov = np.diag(_NEGLIGIBLE * (spread + _NEGLIGIBLE * spread.max()))
     problem = Problem(len(design.A), design.snr_db, noise_cov, None, effects)
-    job = origin(design, train, None, None, None)[0]
-    job = dataclasses.replace(job, decoders=as_decoders("mixture"), source=problem.source)
+    job = Job(train, objective_of(design), design.record.seed, decoders=as_decoders("mixture"), source=problem.source)
     return decoded(job, problem, Candidate("given", design.features, design.A))

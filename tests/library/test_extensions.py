@@ -63,6 +63,25 @@ def test_your_own_objective_decides_what_is_measured(quick_fit, train, unseen):
     assert own.evaluate(unseen.x).column_rmse[5] == pytest.approx(0.1, rel=0.15)
 
 
+class OneColumn(SquaredError):
+    name: ClassVar[str] = "one column"
+    column: int = 0
+
+    def goal(self, sample, rng):
+        targets = sample.targets * np.eye(6)[self.column]
+        return SquaredError.goal(self, dataclasses.replace(sample, targets=targets), rng)
+
+    def losses(self, outputs, truth):
+        return np.square(outputs - truth.targets)[..., self.column].mean(0)
+
+
+def test_baselines_keep_the_settings_of_your_own_objective(quick_fit, train, tmp_path):
+    options = {"n_measurements": 1, "constraint": jaxmi.Select(), "noise_cov": 0.01, "decoders": "mixture"}
+    quick_fit(train.x, objective=OneColumn(column=5), **options).save(tmp_path / "design.npz")
+    rivals = jaxmi.baselines(jaxmi.load(tmp_path / "design.npz"), train.x)
+    assert rivals["forward selection"].parameters.tolist() == [5]
+
+
 def test_your_own_class_may_share_a_name_with_a_built_in_one(quick_fit, train, tmp_path):
     class Linear(jaxmi.AbstractFeatures):
         name: ClassVar[str] = "mine"

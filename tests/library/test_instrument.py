@@ -73,6 +73,16 @@ def test_intervals_of_a_gaussian_are_the_exact_posteriors(design, x, y, level):
     assert coverage(design, y, x, level) == pytest.approx(level, abs=0.04)
 
 
+def test_each_column_is_covered_whatever_the_shape_of_its_errors():
+    def rows(seed):
+        rng = np.random.default_rng(seed)
+        return np.c_[rng.normal(size=2000), rng.choice([-1, 1], (2000, 2)), rng.laplace(size=(2000, 3)) ** 3]
+
+    design, new = jaxmi.fit_decoder(np.eye(6)[:1], rows(0), noise_cov=0.1, decoders="mixture"), rows(1)
+    low, high = design.interval(design.measure(new, seed=0), 0.7)
+    np.testing.assert_allclose(((low <= new) & (new <= high)).mean(0)[[0, 3, 4, 5]], 0.7, atol=0.08)
+
+
 def test_an_ambiguous_reading_has_a_wider_interval():
     rng, labels = np.random.default_rng(0), np.arange(600) % 2
     rows = np.column_stack([4 * labels, 50 * labels]) + rng.normal(size=(600, 2))

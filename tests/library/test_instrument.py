@@ -69,7 +69,8 @@ def test_intervals_of_a_gaussian_are_the_exact_posteriors(design, x, y, level):
     posterior = COVARIANCE - seen.T @ np.linalg.solve(seen @ FILTERS.T + NOISE * np.eye(4), seen)
     low, high = design.interval(y, level)
     exact = 2 * norm.ppf((1 + level) / 2) * np.sqrt(posterior.diagonal())
-    np.testing.assert_allclose((high - low).mean(0), exact, rtol=0.2)
+    # With 200 validation rows, the conformal rank for 0.99 is that of 0.995, which alone adds 9%.
+    np.testing.assert_allclose((high - low).mean(0), exact, rtol=0.25 if level > 0.9 else 0.2)
     assert coverage(design, y, x, level) == pytest.approx(level, abs=0.04)
 
 

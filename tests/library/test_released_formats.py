@@ -20,7 +20,7 @@ from jaxmi.optimization import loop
 FIXTURES = Path(__file__).parent / "fixtures"
 KINDS = ["filters", "kernel", "learned", "polynomial", "recovery", "sensors"]
 LIMITS = ["bandpasses", "binary", "catalogue", "matrix-power", "orthonormal", "output-power", "parametric", "row-power"]
-KINDS_IN = {1: KINDS, 2: [*KINDS, *LIMITS, "decoders", "effects", "function", "instrument"]}
+KINDS_IN = {1: KINDS, 2: [*KINDS, *LIMITS, "decoders", "effects", "function", "instrument", "intervals"]}
 TAGS = DESIGN_TAGS | POLICY_TAGS
 FIELDS = json.loads((FIXTURES / "v2.fields.json").read_text())
 
@@ -45,7 +45,7 @@ def test_a_released_design_opens_whole(version, kind):
             np.testing.assert_array_equal(design.predict(y), expected[f"{kind}.predict"])
 
 
-@pytest.mark.parametrize("kind", ["effects", "instrument"])
+@pytest.mark.parametrize("kind", ["effects", "instrument", "intervals"])
 def test_a_released_device_simulates_and_bounds_its_readings_as_it_did(kind):
     design = jaxmi.load(FIXTURES / f"v2-{kind}.npz")
     with np.load(FIXTURES / "v2.expected.npz") as expected:

@@ -6,7 +6,6 @@ from .adaptive import plot_readings as plot_readings
 from .assessment import Assessment as Assessment
 from .assessment import assess as assess
 from .curves import plot_comparison as plot_comparison
-from .curves import plot_precoders as plot_precoders
 from .curves import plot_robustness as plot_robustness
 from .curves import plot_settings as plot_settings
 from .curves import plot_sweep as plot_sweep
@@ -17,6 +16,7 @@ from .pictures import plot_measurements as plot_measurements
 from .pictures import plot_reconstructions as plot_reconstructions
 from .pictures import plot_rows as plot_rows
 from .places import plot_sites as plot_sites
+from .precoders import plot_precoders as plot_precoders
 from .precoders import precoder_report as precoder_report
 from .reports import design_report as design_report
 from .settings import swept_settings as swept_settings

@@ -9,7 +9,6 @@ import numpy as np
 
 import jaxmi
 from jaxmi import Data, Design, Evaluation, Limits, Select
-from jaxmi.archive import replaced
 from jaxmi.assessment.baselines import training_rows
 from jaxmi.assessment.sites import Site, site_stability
 from jaxmi.design.schema import target_rows
@@ -83,9 +82,28 @@ class Assessment:
         errors = {name: self.error(one.evaluation) for name, one in self.baselines.items() if one.buildable}
         return min(errors, key=errors.__getitem__, default=None)
 
+    @property
+    def alternative(self) -> Evaluation | None:
+        """The figures of `best_alternative`."""
+        return None if (name := self.best_alternative) is None else self.baselines[name].evaluation
+
+    @property
+    def robustness(self) -> dict[str, dict[float, Evaluation]]:
+        """Each curve, under the name that `plot_robustness` takes."""
+        return {
+            "gain": self.by_gain_error,
+            "shift": self.by_shift,
+            "tolerance": self.by_tolerance,
+            "snr": self.by_snr_offset,
+        }
+
+    def figure(self, evaluation: Evaluation | None = None) -> jaxmi.Estimate:
+        """The accuracy or the RMSE: by default, the design's own."""
+        return getattr(evaluation or self.evaluation, self.metric)
+
     def error(self, evaluation: Evaluation | None = None) -> jaxmi.Estimate:
-        """The share of wrong classes, or the RMSE: by default, the design's own."""
-        value, stderr = getattr(evaluation or self.evaluation, self.metric)
+        """`figure`, with the share of wrong classes in place of the accuracy."""
+        value, stderr = self.figure(evaluation)
         return jaxmi.Estimate(1 - value if self.classifies else value, stderr)
 
 
@@ -104,14 +122,6 @@ def plotted_rows(design: Design, table: Table) -> Table:
     if few.targets is not None:
         kept &= rows_with_data(target_rows(few.targets, len(few.x), schema.target_columns), schema.no_data)
     return few.take(kept)
-
-
-def _baselines(design: Design, train: Data) -> dict[str, Design]:
-    """A design that was loaded without its constraint's function has only unconstrained ones."""
-    found = jaxmi.baselines(design, train)
-    if design.constraint is None or design.constraint.is_whole:
-        return found
-    return {name: replaced(one, record=replaced(one.record, buildable=False)) for name, one in found.items()}
 
 
 def _sites(design: Design, train: Data, rows: Table, axis: Axis | None, seed: int) -> list[Site]:
@@ -164,18 +174,18 @@ def assess(
     if isinstance(train, Table):
         train = training_rows(design, train.x, train.labels, train.targets, train.groups)
     if train is not None:
-        others |= _baselines(design, train)
+        others |= jaxmi.baselines(design, train)
         limits = jaxmi.design_limits(design, train)
     nominal = cache(lambda: evaluation if few is test else score(design))
 
-    def curve(
-        values: Iterable[float], own: float, changes: Callable[[float], dict[str, Any]]
-    ) -> dict[float, Evaluation]:
+    def curve(values: Iterable[float], own: float, changes: Callable[[float], dict]) -> dict[float, Evaluation]:
         points = sorted({0.0, own, *values}) if (values := list(values)) else []
         return {at: nominal() if at == own else score(design, **changes(at)) for at in points}
 
     def build_errors(kind: str, values: Iterable[float] | None, usual: Iterable[float]) -> dict[float, Evaluation]:
-        values, own = (usual if diagnose else ()) if values is None else values, diagnosis.own_tolerance(design, kind)
+        if values is None:
+            values = usual if diagnose else ()
+        own = diagnosis.own_tolerance(design, kind)
         return curve(values, own, lambda size: {"effects": diagnosis.with_tolerance(design.effects, kind, size)})
 
     def costs(train: Data | None) -> Costs | None:

@@ -38,16 +38,31 @@ def map_of(design: Design) -> np.ndarray | None:
     return select.positions if len(select.positions) == design.A.shape[1] else select.positions[owners(design)]
 
 
+def plane_of(design: Design) -> np.ndarray | None:
+    """The first two of those coordinates, if there are two."""
+    places = map_of(design)
+    return places[:, :2] if places is not None and places.shape[1] > 1 else None
+
+
+def sensors_of(design: Design) -> np.ndarray | None:
+    """The sensor of each column of A, if they are chosen whole."""
+    return design.constraint.sensors if isinstance(design.constraint, Select) else None
+
+
 def owners(design: Design) -> np.ndarray:
     """The site of each column of A."""
-    sensors = design.constraint.sensors if isinstance(design.constraint, Select) else None
+    sensors = sensors_of(design)
     return np.arange(design.A.shape[1]) if sensors is None else np.unique(sensors, return_inverse=True)[1]
+
+
+def check_image(shape: Sequence[int], n_columns: int) -> None:
+    if len(shape) < 2 or math.prod(shape) != n_columns:
+        raise ValueError(f"image_shape {tuple(shape)} does not describe an image of {n_columns} columns.")
 
 
 def pixels(shape: Sequence[int], n_columns: int) -> np.ndarray:
     """Each column's row and column in the image. The channels of a third axis share them."""
-    if len(shape) < 2 or math.prod(shape) != n_columns:
-        raise ValueError(f"image_shape {tuple(shape)} does not describe an image of {n_columns} columns.")
+    check_image(shape, n_columns)
     return np.indices(shape).reshape(len(shape), -1)[:2].T
 
 
@@ -65,9 +80,7 @@ def step(axis: Axis) -> float:
 
 def is_spectrum(design: Design, rows: Table, axis: Axis | None) -> bool:
     """Whether the columns lie in order along one line, so that a row of A could slip along them."""
-    select = design.constraint if isinstance(design.constraint, Select) else Select()
-    places = map_of(design)
-    if design.features.name != "linear" or select.sensors is not None or (places is not None and places.shape[1] > 1):
+    if design.features.name != "linear" or sensors_of(design) is not None or plane_of(design) is not None:
         return False
     if axis is not None or rows.image_shape is not None or design.schema.n_columns < 8:
         return axis is not None

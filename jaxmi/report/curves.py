@@ -1,22 +1,20 @@
 """Plots of figures: against steps, rivals, build errors and the settings of a sweep."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import LogLocator, PercentFormatter
 
-from jaxmi import Design, Evaluation, Precoder, checks
+from jaxmi import Design, Evaluation, checks
 from jaxmi.report import columns, words
 from jaxmi.report.assessment import Assessment
 from jaxmi.report.diagnosis import own_tolerance
-from jaxmi.report.settings import SETTINGS, curves_along, enough, phrase, swept_settings
+from jaxmi.report.settings import COUNTED, SETTINGS, curves_along, enough, phrase, swept_settings, title
 from jaxmi.report.style import INK, MUTED, OURS, colours, frame, legend, literal
-from jaxmi.report.summary import BITS_PER_NAT, PRECODER_CURVES, figures, in_bits, metric_title, telling_limits
+from jaxmi.report.summary import BITS_PER_NAT, figures, metric_title, telling_limits
 from jaxmi.report.words import Units
-
-Robustness = Literal["snr", "tolerance", "gain", "shift"]
 
 # For each metric: the field of `Limits`, its label, its line, and its factor.
 _LIMITS = {
@@ -45,10 +43,11 @@ def _limits(assessment: Assessment, metric: str, among: Sequence[Assessment] = (
     }
 
 
-def _curve(ax: Axes, at: Sequence[float], points: Sequence[dict[str, float]], colour: Any, label: str = "") -> None:
-    values, errors = (np.array([point[key] for point in points]) for key in ("value", "stderr"))
-    ours = colour == OURS
-    ax.plot(at, values, "o-", color=colour, label=label, lw=2.2 if ours else 1.3, ms=5 if ours else 3, zorder=2 + ours)
+def curve(ax: Axes, points: Mapping[Any, dict[str, float]], colour: Any, label: str = "", bold: bool = False) -> None:
+    """Figures with whiskers of one standard error. The line of a design that cannot be built is broken."""
+    at, (values, errors) = list(points), np.array([(one["value"], one["stderr"]) for one in points.values()]).T
+    weight: Any = {"lw": 2.2, "ms": 5, "zorder": 3} if bold else {"lw": 1.3, "ms": 3}
+    ax.plot(at, values, "o-." if label.endswith("(not buildable)") else "o-", color=colour, label=label, **weight)
     ax.vlines(at, values - errors, values + errors, color=colour, lw=1)
 
 
@@ -56,7 +55,7 @@ def _frame(ax: Axes, xlabel: str, metric: str, design: Design, units: Units) -> 
     values = np.concatenate([np.asarray(line.get_ydata()) for line in ax.lines])
     if metric == "rmse" and 0 < _WIDE * values.min() < values.max():
         ax.set_yscale("log")
-        ax.yaxis.set_major_formatter("{x:g}")
+        ax.yaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter="{x:g}", minor_formatter="")
     elif metric == "rmse":
         ax.set_ylim(0, 1.04 * ax.get_ylim()[1])
     elif metric.endswith("accuracy"):  # A narrow range would make a trifle look like a cliff.
@@ -103,33 +102,27 @@ def plot_comparison(ax: Axes, assessment: Assessment, metric: str | None = None,
         legend(ax)
 
 
-def robustness(assessment: Assessment, against: Robustness) -> dict[float, Evaluation]:
-    found = {
-        "snr": assessment.by_snr_offset,
-        "tolerance": assessment.by_tolerance,
-        "gain": assessment.by_gain_error,
-        "shift": assessment.by_shift,
-    }
-    checks.one_of("against", against, found)
-    return found[against]
+def plot_robustness(ax: Axes, assessment: Assessment, against: str = "snr", *, units: Units = None) -> None:
+    """How the design fares when the device is not as designed.
 
-
-def plot_robustness(ax: Axes, assessment: Assessment, against: Robustness = "snr", *, units: Units = None) -> None:
-    """How the design fares at another SNR, or with errors in single entries, in each row's gain, or in its position."""
-    scored, metric, axis = robustness(assessment, against), assessment.metric, assessment.axis
+    Args:
+        against: "snr", or errors in single entries ("tolerance"), in each row's "gain" or in its position ("shift").
+    """
+    checks.one_of("against", against, assessment.robustness)
+    scored, metric, axis = assessment.robustness[against], assessment.metric, assessment.axis
     if not scored:
         raise ValueError(f"This assessment has no curve against {against}. Give assess the values to score.")
     step, unit = (columns.step(axis), axis.unit) if against == "shift" and axis and axis.unit else (1.0, "columns")
-    _curve(ax, [step * at for at in scored], [figures(one)[metric] for one in scored.values()], OURS)
+    curve(ax, {step * at: figures(one)[metric] for at, one in scored.items()}, OURS, bold=True)
     own = own_tolerance(assessment.design, against) if against in ("gain", "shift") else 0.0
-    _ring(ax, step * own, figures(scored[own])[metric]["value"], "As designed")
-    if (name := assessment.best_alternative) is not None:
-        level = figures(assessment.baselines[name].evaluation)[metric]["value"]
-        ax.axhline(level, color=MUTED, ls="--", lw=1.2, label=f"Alternative as designed ({literal(name)})")
+    _ring(ax, step * own, assessment.figure(scored[own]).value, "As designed")
+    if assessment.alternative is not None:
+        label = f"Alternative as designed ({literal(assessment.best_alternative)})"
+        ax.axhline(assessment.figure(assessment.alternative).value, color=MUTED, ls="--", lw=1.2, label=label)
     titles = {"snr": "SNR offset (dB)", "tolerance": "Error in each value", "gain": "Gain error"}
     _frame(ax, titles.get(against, literal(f"Shift error ({unit})", 40)), metric, assessment.design, units)
     if against in ("tolerance", "gain"):
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.3g}%"))
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
     legend(ax)
 
 
@@ -139,18 +132,17 @@ def _setting(against: str) -> str:
 
 
 def _finish_sweep(ax: Axes, key: str, curves: list[list[Assessment]], metric: str, units: Units, noun: str) -> None:
-    stops = [enough(one) for one in curves if key in ("measurements", "bits") and enough(one) is not one[-1]]
+    stops = [enough(one) for one in curves if key in COUNTED and enough(one) is not one[-1]]
     for stop in stops:
-        label = "More stops paying" * (stop is stops[0])
+        label = "The fewest that are enough" if stop is stops[0] else ""
         _ring(ax, swept_settings(stop.design)[key], figures(stop.evaluation)[metric]["value"], label)
-    places = sorted({swept_settings(one.design)[key] or 0 for curve in curves for one in curve})
+    places = sorted({swept_settings(one.design)[key] or 0 for along in curves for one in along})
     if SETTINGS[key].is_scale and places[0] > 0:
         ax.set_xscale("log")
     if len(places) <= 12:
-        ax.set_xticks(places, [f"{at:g}" for at in places])
+        ax.set_xticks(places, list(map(words.number, places)))
         ax.set_xticks([], minor=True)
-    xlabel = words.capital(f"{noun}s") if key == "measurements" else SETTINGS[key].title
-    _frame(ax, xlabel, metric, curves[0][0].design, units)
+    _frame(ax, title(key, noun), metric, curves[0][0].design, units)
     legend(ax)
 
 
@@ -181,8 +173,9 @@ def plot_sweep(
             rivals.setdefault(name, {})[at] = evaluation
         for limit, value in _limits(places[at], metric, assessments).items():
             limits.setdefault(limit, {})[at] = value
-    for (name, curve), colour in zip(rivals.items(), colours(len(rivals)), strict=True):
-        _curve(ax, list(curve), [figures(one)[metric] for one in curve.values()], colour, literal(name))
+    for (name, along), colour in zip(rivals.items(), colours(len(rivals)), strict=True):
+        points = {at: figures(one)[metric] for at, one in along.items()}
+        curve(ax, points, colour, literal(name, 32), bold=name == next(iter(rivals)))
     for (label, line), values in limits.items():
         ax.plot(list(values), list(values.values()), color=INK, ls=line, lw=1.2, marker="_", label=label)
     _finish_sweep(ax, key, [[places[at] for at in sorted(places)]], metric, units, noun)
@@ -195,22 +188,7 @@ def plot_settings(
     metric, key = assessments[0].metric, _setting(against)
     if not (found := curves_along(assessments, key)):
         raise ValueError(f"No two of the assessments differ in {key} alone.")
-    for (held, curve), colour in zip(found.items(), colours(len(found)), strict=True):
-        at = [swept_settings(one.design)[key] or 0 for one in curve]
-        label = ", ".join(phrase(name, value, noun) for name, value in held)
-        _curve(ax, at, [figures(one.evaluation)[metric] for one in curve], colour, label or "jaxmi")
+    for (held, along), colour in zip(found.items(), colours(len(found)), strict=True):
+        points = {swept_settings(one.design)[key]: figures(one.evaluation)[metric] for one in along}
+        curve(ax, points, colour, phrase(dict(held), noun) or "jaxmi")
     _finish_sweep(ax, key, list(found.values()), metric, units, noun)
-
-
-def plot_precoders(ax: Axes, precoders: Sequence[Precoder]) -> None:
-    """Bits per channel use against SNR, beside no precoding, water-filling and the Gaussian capacity."""
-    ordered = sorted(precoders, key=lambda one: one.snr_db)
-    ratios = [one.snr_db for one in ordered]
-    for (field, label), colour in zip(PRECODER_CURVES.items(), colours(3), strict=True):
-        _curve(ax, ratios, [in_bits(getattr(one, field)) for one in ordered], colour, label)
-    capacity = [one.capacity * BITS_PER_NAT for one in ordered]
-    ax.plot(ratios, capacity, "_--", color=INK, lw=1.2, label="Gaussian capacity (bound)")
-    most = max(float(one.information.value) for one in ordered) * BITS_PER_NAT
-    ax.set_ylim(0, 1.08 * max(min(capacity[-1], 1.4 * most), capacity[0]))
-    frame(ax, "SNR (dB)", "Bits per channel use")
-    legend(ax)

@@ -48,9 +48,8 @@ def readings(design: Design, x: Any, seed: int) -> Readings:
         light = sum((one.psi @ np.abs(one.A).T * one.brightness).sum(0) for one in signals)
         photons = light / (len(rows) * shot.quantum)
     if converter is not None:
-        before = dataclasses.replace(
-            device, effects=tuple(one for one in device.effects if one.stage < Stage.CONVERSION)
-        )
+        analogue = tuple(one for one in device.effects if one.stage < Stage.CONVERSION)
+        before = dataclasses.replace(device, effects=analogue)
         y = before.measure(rows, normals_from(np.random.default_rng(seed)))[0]
         clipped = ((y < converter.low) | (y > converter.high)).mean(0)
     return Readings(photons, clipped, exposure and exposure.shares)
@@ -63,12 +62,9 @@ def own_tolerance(design: Design, kind: str) -> float:
 
 def with_tolerance(effects: Effects, kind: str, size: float) -> Effects:
     """The effects with their build error of one kind set to this size."""
-    sizes = [
-        {name: getattr(one, name) * (name != kind) for name in TOLERANCES}
-        for one in effects
-        if isinstance(one, Tolerance)
-    ]
-    sizes = [(sizes[0] if sizes else {}) | {kind: size}, *sizes[1:]]
+    tolerances = [one for one in effects if isinstance(one, Tolerance)]
+    sizes = [{name: getattr(one, name) for name in TOLERANCES if name != kind} for one in tolerances] or [{}]
+    sizes[0][kind] = size
     others = (one for one in effects if not isinstance(one, Tolerance))
     return (*(Tolerance(**one) for one in sizes if any(one.values())), *others)
 
@@ -97,7 +93,7 @@ def without_each(design: Design, can_refit: bool) -> Iterator[tuple[str, Effects
         # A decoder that is not refitted would misread the brighter readings of an unshared exposure.
         if not isinstance(one, Tolerance | Light) and (can_refit or not isinstance(one, SharedExposure)):
             seen.append(name := _NAMES.get(type(one).__name__, type(one).__name__))
-            yield name + f" {seen.count(name)}" * (seen.count(name) > 1), _without(effects, one), True
+            yield name if seen.count(name) == 1 else f"{name} {seen.count(name)}", _without(effects, one), True
     if design.noise_cov.any():
         yield "read noise" if design.snr_db is None else "Gaussian noise", effects, False
 

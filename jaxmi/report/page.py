@@ -6,7 +6,7 @@ import io
 import json
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jinja2
 import matplotlib as mpl
@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from jaxmi.report.style import INK
+from jaxmi.report.words import printable
 
 _STYLE: Any = {
     "svg.fonttype": "none",  # The browser draws the text, in whatever script the labels are.
@@ -24,11 +25,6 @@ _STYLE: Any = {
     "font.size": 9.5,
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
 }
-
-
-def _printable(text: str) -> str:
-    """Users' text cannot break a line or steer the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def _fact(value: Any) -> str:
@@ -58,8 +54,13 @@ class Grid(NamedTuple):
     n_text_columns: int = 1
     """How many of the first columns hold words. The rest are aligned as numbers."""
 
+    @classmethod
+    def of(cls, title: str, columns: Mapping[str, list[str]], caption: str, n_text_columns: int = 1) -> Self:
+        rows = [list(row) for row in zip(*columns.values(), strict=True)]
+        return cls(title, list(columns), rows, caption.strip(), n_text_columns)
+
     def text(self) -> str:
-        lines = [list(map(_printable, line)) for line in (self.header, *self.rows)]
+        lines = [list(map(printable, line)) for line in (self.header, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
@@ -109,9 +110,9 @@ class Report:
         return pages.get_template("report.html.jinja").render(report=self, fact=_fact)
 
     def text(self) -> str:
-        head, verdict, remarks = (
-            "\n".join(map(_printable, lines)) for lines in ([self.title, self.subtitle], self.verdict, self.remarks)
-        )
-        return "\n\n".join(
-            filter(None, [head, verdict, *(f"{one.title}\n{one.text()}" for one in self.grids), remarks])
-        )
+        def block(lines: list[str]) -> str:
+            return "\n".join(map(printable, lines))
+
+        grids = [f"{one.title}\n{one.text()}" for one in self.grids]
+        blocks = [block([self.title, self.subtitle]), block(self.verdict), *grids, block(self.remarks)]
+        return "\n\n".join(filter(None, blocks))

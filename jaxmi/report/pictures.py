@@ -16,8 +16,8 @@ from jaxmi.design.schema import target_rows
 from jaxmi.features.class_probabilities import ClassProbabilities
 from jaxmi.io.axis import Axis
 from jaxmi.report import columns, words
-from jaxmi.report.parts import Hardware
-from jaxmi.report.places import plot_sites
+from jaxmi.report.hardware import Hardware
+from jaxmi.report.places import dot_map, plot_sites
 from jaxmi.report.style import INK, MUTED, colours, column_axis, frame, labels_for, legend, literal
 
 MOST_IMAGES = 64
@@ -87,8 +87,7 @@ def plot_confusion(ax: Axes, design: Design, evaluation: Evaluation) -> None:
 
 def _mosaic(ax: Axes, rows: np.ndarray, shape: Sequence[int], across: int, cmap: str, norm: Normalize) -> Any:
     """Rows as images in a grid. The channels of a third axis are averaged."""
-    if len(shape) < 2 or math.prod(shape) != rows.shape[1]:
-        raise ValueError(f"image_shape {tuple(shape)} does not describe an image of {rows.shape[1]} columns.")
+    columns.check_image(shape, rows.shape[1])
     height, width = shape[:2]
     gap, down = max(width // 8, 1), -(-len(rows) // across)
     sheet = np.full((down * (height + gap) - gap, across * (width + gap) - gap), np.nan)
@@ -99,6 +98,40 @@ def _mosaic(ax: Axes, rows: np.ndarray, shape: Sequence[int], across: int, cmap:
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set_color("#dbe6f6")
     return ax.imshow(sheet, cmap=cmap, norm=norm, interpolation="none")
+
+
+def _scatter(ax: Axes, truth: np.ndarray, estimates: np.ndarray, targets: list[tuple[str, str | None]]) -> None:
+    """Several targets are standardised."""
+    palette, what = colours(min(len(targets), _MOST_CURVES)), words.titled(*targets[0]).removeprefix("the ")
+    if len(targets) > 1:
+        truth, estimates = (np.array([truth, estimates]) - truth.mean(0)) / truth.std(0).clip(1e-300)
+        what = "(standardised)"
+        _key(ax, [name for name, _ in targets[: len(palette)]], palette)
+    for at, colour in enumerate(palette):
+        ax.scatter(truth[:, at], estimates[:, at], s=12, color=colour, alpha=0.6, lw=0, rasterized=True)
+    ax.axline((truth.mean(), truth.mean()), slope=1, color=INK, ls=":", lw=1)
+    frame(ax, f"True {literal(what, 40)}", f"Estimated {literal(what, 40)}", grid="both")
+
+
+def _image_pairs(ax: Axes, truth: np.ndarray, estimates: np.ndarray, shape: Sequence[int]) -> None:
+    across = min(len(truth), 8)
+    lines = [one[: len(one) // across * across].reshape(-1, across, one.shape[1]) for one in (truth, estimates)]
+    pairs = np.stack(lines, 1)
+    _mosaic(ax, pairs.reshape(-1, truth.shape[1]), shape, across, "gray", Normalize(truth.min(), truth.max()))
+    bottom, top = ax.get_ylim()
+    middles = top + (np.arange(2 * len(pairs)) + 0.5) * (bottom - top) / (2 * len(pairs))
+    ax.set_yticks(middles, ["True", "Estimate"] * len(pairs))
+    ax.tick_params(length=0)
+
+
+def _map_pairs(ax: Axes, truth: np.ndarray, estimates: np.ndarray, places: np.ndarray, label: str) -> None:
+    """Each row's map, with its estimate's below."""
+    corners = 1.1 * np.ptp(places, axis=0) * [(column, -line) for line in (0, 1) for column in range(len(truth))]
+    shade = {"c": np.append(truth, estimates), "vmin": truth.min(), "vmax": truth.max()}
+    dots = dot_map(ax, (corners[:, None] + places).reshape(-1, 2), **shade)
+    ax.figure.colorbar(dots, ax=ax, location="bottom", shrink=0.6, label=label)
+    ax.set(xticks=[], frame_on=False)
+    ax.set_yticks(corners[[0, -1], 1] + places[:, 1].mean(), ["True", "Estimate"])
 
 
 def plot_reconstructions(
@@ -113,7 +146,7 @@ def plot_reconstructions(
     units: words.Units = None,
     seed: int = 0,
 ) -> None:
-    """Rows beside their estimates under one draw of noise: as images, as curves, or for targets as a scatter.
+    """Rows beside their estimates under one draw of noise: as images, maps or curves, or for targets as a scatter.
 
     Args:
         target: the number of the one to draw, in its own units. By default, several are standardised.
@@ -121,42 +154,26 @@ def plot_reconstructions(
     rows, names = design.schema.rows(x), design.schema.target_columns
     estimates = design.reconstruct(design.measure(x, seed=seed)).reshape(len(rows), -1)
     if names is not None:
+        drawn = list(range(len(names))) if target is None else [target]
         truth, titles = target_rows(targets, len(rows), names)[0:], words.targets(design, units)
-        if target is not None:
-            truth, estimates, titles = truth[:, [target]], estimates[:, [target]], [titles[target]]
-        palette = colours(min(len(titles), _MOST_CURVES))
-        several = len(titles) > 1
-        centre, scale = (truth.mean(0), truth.std(0).clip(1e-300)) if several else (0, 1)
-        truth, estimates = (truth - centre) / scale, (estimates - centre) / scale
-        for at, colour in enumerate(palette):
-            ax.scatter(truth[:, at], estimates[:, at], s=12, color=colour, alpha=0.6, lw=0, rasterized=True)
-        ax.axline((truth.mean(), truth.mean()), slope=1, color=INK, ls=":", lw=1)
-        what = "(standardised)" if several else literal(words.titled(*titles[0]).removeprefix("the "), 40)
-        frame(ax, f"True {what}", f"Estimated {what}", grid="both")
-        if several:
-            _key(ax, [name for name, _ in titles[: len(palette)]], palette)
+        _scatter(ax, truth[:, drawn], estimates[:, drawn], [titles[at] for at in drawn])
         return
+    plane = columns.plane_of(design) if design.features.name == "linear" else None
     # Rows from the plainest to the most varied, so that the few that are shown span the data.
-    truth = rows[0:]
-    order, n = np.argsort(truth.std(1)), min(len(truth), 4 if image_shape is None else 16)
-    shown = order[((np.arange(n) + 0.7) / n * len(order)).astype(int)]
-    if image_shape is not None:
-        across = min(n, 8)
-        pairs = np.stack(
-            [one[shown[: n // across * across]].reshape(-1, across, rows.width) for one in (truth, estimates)], 1
-        )
-        _mosaic(ax, pairs.reshape(-1, rows.width), image_shape, across, "gray", Normalize(truth.min(), truth.max()))
-        bottom, top = ax.get_ylim()
-        middles = top + (np.arange(2 * len(pairs)) + 0.5) * (bottom - top) / (2 * len(pairs))
-        ax.set_yticks(middles, ["True", "Estimate"] * len(pairs))
-        ax.tick_params(length=0)
-        return
-    places, xlabel = column_axis(ax, design.schema.columns, rows.width, columns.axis_of(design, axis=axis))
-    for row, colour in zip(shown, colours(n), strict=True):
-        ax.plot(places, truth[row], color=colour, lw=1.6)
-        ax.plot(places, estimates[row], color=colour, lw=1.3, ls="--")
-    frame(ax, xlabel, literal(words.titled("Value", words.error_unit(design, units)), 40))
-    legend(ax, [Line2D([], [], color=INK, ls=line) for line in ("-", "--")], ["True", "Estimate"])
+    truth, n = rows[0:], min(len(rows), 16 if image_shape else 4 if plane is None else 2)
+    shown = np.argsort(truth.std(1))[((np.arange(n) + 0.7) / n * len(rows)).astype(int)]
+    label = literal(words.titled("Value", words.error_unit(design, units)), 40)
+    if image_shape:
+        _image_pairs(ax, truth[shown], estimates[shown], image_shape)
+    elif plane is not None:
+        _map_pairs(ax, truth[shown], estimates[shown], plane, label)
+    else:
+        places, xlabel = column_axis(ax, design.schema.columns, rows.width, columns.axis_of(design, axis=axis))
+        for row, colour in zip(shown, colours(n), strict=True):
+            ax.plot(places, truth[row], color=colour, lw=1.6)
+            ax.plot(places, estimates[row], color=colour, lw=1.3, ls="--")
+        frame(ax, xlabel, label)
+        legend(ax, [Line2D([], [], color=INK, ls=line) for line in ("-", "--")], ["True", "Estimate"])
 
 
 def plot_rows(ax: Axes, design: Design, *, image_shape: Sequence[int] | None = None, axis: Axis | None = None) -> None:
@@ -167,8 +184,9 @@ def plot_rows(ax: Axes, design: Design, *, image_shape: Sequence[int] | None = N
         plot_sites(ax, design, image_shape=image_shape, axis=axis)
         return
     cmap, norm = ("gray", Normalize()) if A.min() >= 0 or len(np.unique(A)) == 2 else ("RdBu_r", CenteredNorm())
-    noun, passes = hardware.noun, A.min() >= 0 and A.max() <= 1 + 1e-9
-    quantity = "Response" if noun == "part" else "Transmittance" if noun != "measurement" and passes else "Weight"
+    noun = hardware.noun
+    transmits = noun != "measurement" and hardware.is_passive
+    quantity = "Response" if noun == "part" else "Transmittance" if transmits else "Weight"
     if linear and image_shape is not None:
         rows = A[:MOST_IMAGES]
         image = _mosaic(ax, rows, image_shape, min(math.ceil((2 * len(rows)) ** 0.5), len(rows)), cmap, norm)

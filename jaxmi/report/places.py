@@ -16,7 +16,7 @@ from jaxmi.io import Table
 from jaxmi.io.axis import Axis
 from jaxmi.report import columns, words
 from jaxmi.report.assessment import plotted_rows
-from jaxmi.report.parts import Hardware
+from jaxmi.report.hardware import Hardware
 from jaxmi.report.style import OTHERS, OURS, colours, column_axis, frame, labels_for, legend
 
 _MOST_NUMBERED = 30
@@ -29,11 +29,8 @@ def _means(design: Design, table: Table, x: np.ndarray) -> dict[str, np.ndarray]
     if table.labels is not None:
         return {str(name): x[table.labels == name].mean(0) for name in np.unique(table.labels)}
     name, level = "rows", x.mean(1)
-    if table.targets is not None and design.schema.target_columns:
-        name, level = (
-            words.targets(design)[0][0],
-            target_rows(table.targets, len(x), design.schema.target_columns)[0:][:, 0],
-        )
+    if table.targets is not None and (names := design.schema.target_columns):
+        name, level = words.targets(design)[0][0], target_rows(table.targets, len(x), names)[0:][:, 0]
     thirds = zip(("Low", "Middle", "High"), np.array_split(np.argsort(level), 3), strict=True)
     return {f"{title} {name.removeprefix('the ')}": x[rows].mean(0) for title, rows in thirds if len(rows)}
 
@@ -90,18 +87,8 @@ def _on_table(ax: Axes, hardware: Hardware, means: dict[str, np.ndarray]) -> Non
 
 def _number(ax: Axes, x: float, y: float, at: int, **options: Any) -> None:
     circle = {"boxstyle": "circle,pad=0.2", "fc": OURS, "ec": "white", "lw": 0.8}
-    ax.text(
-        x,
-        y,
-        f"{at + 1}",
-        ha="center",
-        va="center",
-        color="white",
-        size=7.5 if at < 9 else 6.5,
-        bbox=circle,
-        zorder=5,
-        **options,
-    )
+    style: Any = {"ha": "center", "va": "center", "color": "white", "size": 7.5 if at < 9 else 6.5, "zorder": 5}
+    ax.text(x, y, f"{at + 1}", bbox=circle, **style, **options)
 
 
 def _on_plane(ax: Axes, hardware: Hardware, points: np.ndarray, near: list[np.ndarray]) -> None:
@@ -109,13 +96,19 @@ def _on_plane(ax: Axes, hardware: Hardware, points: np.ndarray, near: list[np.nd
     chosen = np.array([points[owners == site].mean(0) for site in hardware.sites])
     keys = {f"Chosen {hardware.noun}": Line2D([], [], color=OURS, marker="o", ls="", ms=8)}
     if others := [at for own in near for at in own[1:]]:
-        keys["Would do as well"] = ax.plot(*points[others].T, ".", color=OTHERS[3], ms=4 if len(points) < 1000 else 2)[
-            0
-        ]
+        size = 4 if len(points) < 1000 else 2
+        [keys["Would do as well"]] = ax.plot(*points[others].T, ".", color=OTHERS[3], ms=size)
     ax.plot(*chosen.T, "o", color=OURS, mec="white", mew=0.7, ms=6)
     for at, (x, y) in enumerate(chosen if len(chosen) <= _MOST_NUMBERED else ()):
         _number(ax, x, y, at)
     legend(ax, list(keys.values()), list(keys))
+
+
+def dot_map(ax: Axes, places: np.ndarray, **shade: Any) -> Any:
+    """A square at each place, to scale unless the map is very long."""
+    width, height = np.ptp(places, axis=0)
+    ax.set_aspect("equal" if 0.2 * width < height < 5 * width else "auto")
+    return ax.scatter(*places.T, s=np.clip(45_000 / len(places), 2, 60), marker="s", lw=0, rasterized=True, **shade)
 
 
 def plot_sites(
@@ -134,7 +127,7 @@ def plot_sites(
         sites: what `site_stability` gives, to mark the neighbours that would do as well.
     """
     image_shape = image_shape or (table.image_shape if table else None)
-    hardware, places = Hardware(design, columns.axis_of(design, table, axis), image_shape), columns.map_of(design)
+    hardware, places = Hardware(design, columns.axis_of(design, table, axis), image_shape), columns.plane_of(design)
     if not hardware.sites:
         raise ValueError("This design does not read single columns. Draw it with plot_rows.")
     table = None if table is None else plotted_rows(design, table)
@@ -147,18 +140,14 @@ def plot_sites(
         _on_plane(ax, hardware, points, near)
         frame(ax, "Column of the image", "Row of the image", grid=None)
         ax.locator_params(integer=True)
-    elif places is not None and places.shape[1] > 1:
-        size = float(np.clip(45_000 / len(places), 2, 60))
+    elif places is not None:
         shade: Any = {"color": "#d5dae2"} if x is None else {"c": x.std(0), "cmap": "Greys", "vmin": 0, "alpha": 0.6}
-        dots = ax.scatter(places[:, 0], places[:, 1], s=size, marker="s", lw=0, rasterized=True, **shade)
+        dots, (width, height) = dot_map(ax, places, **shade), np.ptp(places, axis=0)
         if x is not None:
-            side = "bottom" if np.ptp(places[:, 0]) > 1.6 * np.ptp(places[:, 1]) else "right"
+            side = "bottom" if width > 1.6 * height else "right"
             ax.figure.colorbar(dots, ax=ax, location=side, shrink=0.6, label="Standard deviation over the rows")
-        _on_plane(ax, hardware, places[:, :2], near)
+        _on_plane(ax, hardware, places, near)
         frame(ax, "First coordinate", "Second coordinate", grid=None)
-        ax.set_aspect(
-            "equal" if 0.2 * np.ptp(places[:, 0]) < np.ptp(places[:, 1]) < 5 * np.ptp(places[:, 0]) else "auto"
-        )
     elif x is None or table is None:
         _on_line(ax, hardware, {}, [])
     elif columns.is_spectrum(design, table, hardware.axis):

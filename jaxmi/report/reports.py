@@ -1,5 +1,6 @@
 """What the report on one design says and shows."""
 
+import dataclasses
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -9,8 +10,8 @@ from jaxmi.design.schema import target_rows
 from jaxmi.io import Table
 from jaxmi.report import columns, curves, parts, pictures, places, summary, words
 from jaxmi.report.assessment import ROBUSTNESS_ROWS, Assessment, plotted_rows
+from jaxmi.report.hardware import Hardware
 from jaxmi.report.page import Grid, Panel, Report, Tile
-from jaxmi.report.parts import Hardware
 from jaxmi.report.summary import BITS_PER_NAT, figures, metric_title
 from jaxmi.report.verdict import cost, verdict
 from jaxmi.report.words import Units
@@ -27,13 +28,9 @@ _CONVENTIONS = {
     "model": "Y = A ψ(X) + W, where W is Gaussian with mean zero. noise_cov is its covariance, not its deviation.",
     "units": "Information is in bits. ± is one standard error over held-out rows, or over their groups.",
 }
-_AT_SNR = (
-    "The noise has unit variance. The measurements are centred, and their mean energy on the training rows is m × SNR."
-)
-_PHYSICAL = (
-    "The noise is in the data's units and nothing is centred. The SNR shown is E‖A ψ‖² / tr noise_cov, mean included."
-)
-_WITH_EFFECTS = "The SNR shown is E‖A ψ‖² over the mean square of all that the noise and the effects change in it."
+_AT_SNR = "The noise has unit variance. The readings are centred, and their mean energy in training is m × SNR."
+_PHYSICAL = "The noise is in the data's units and nothing is centred. The SNR is E‖A ψ‖² / tr noise_cov, mean included."
+_WITH_EFFECTS = "The SNR is E‖A ψ‖² over the mean square of all that the noise and the effects change in it."
 
 
 def shown_figures(assessment: Assessment, evaluation: Evaluation | None = None) -> dict[str, dict[str, float]]:
@@ -76,11 +73,11 @@ def _tiles(assessment: Assessment, units: Units) -> Iterator[Tile]:
                 yield Tile(f"RMSE of {target}", words.amount(error), f"in {unit}, held out" if unit else "held out")
         elif key != "log_loss_bits":
             yield Tile(metric_title(key, design, units), words.rounded(one)[0], f"± {words.rounded(one)[1]}, held out")
-    if (name := assessment.best_alternative) is not None:
-        figure = figures(assessment.baselines[name].evaluation)[assessment.metric]
-        overall = not assessment.classifies and 1 < len(targets) <= _MOST_TARGETS
-        remark = f"{name}, over all targets, beside {words.amount(assessment.error().value)}" if overall else name
-        yield Tile("Best alternative", words.rounded(figure)[0], remark)
+    if assessment.alternative is not None:
+        remark = f"{summary.METRICS[assessment.metric]} with {assessment.best_alternative}"
+        if not assessment.classifies and 1 < len(targets) <= _MOST_TARGETS:
+            remark += f", over all targets, beside {words.amount(assessment.error().value)}"
+        yield Tile("Best alternative", words.amount(assessment.figure(assessment.alternative).value), remark)
     if (photons := assessment.readings.photons) is not None:
         yield Tile("Photons", words.number(photons.sum()), "in all the readings of a row")
     if not design.effects:
@@ -142,16 +139,20 @@ def _hardware_panel(assessment: Assessment, hardware: Hardware, few: Table) -> P
     design, noun, shape = hardware.design, hardware.noun, hardware.image_shape
     title = f"The {noun}" + "s" * (len(hardware.names or design.A) > 1)
     if hardware.sites:
-        behind = "Over the mean of each " + ("class." if few.labels is not None else "third of the held-out rows.")
-        is_map = (where := columns.map_of(design)) is not None and where.shape[1] > 1
-        behind = "On the mean image." if shape else "On the map of all the sites." if is_map else behind
+        if shape:
+            caption = "On the mean image."
+        elif columns.plane_of(design) is not None:
+            caption = "On the map of all the sites."
+        else:
+            caption = f"Over the mean of each {'third of the held-out rows' if few.labels is None else 'class'}."
+            if assessment.sites and columns.is_spectrum(design, few, hardware.axis):
+                caption += " Shading marks the neighbours that would do as well."
         draw = partial(places.plot_sites, design=design, table=few, sites=assessment.sites, axis=hardware.axis)
-        shaded = assessment.sites and columns.is_spectrum(design, few, hardware.axis) and not shape
-        return Panel(title, behind + " Shading marks the neighbours that would do as well." * bool(shaded), draw)
+        return Panel(title, caption, draw)
     caption = {
         "filter": "How much each lets through.",
         "part": "Their curves, from the catalogue.",
-        "mask": "What each lets through" + ", in order from the top left" * bool(shape) + ".",
+        "mask": "What each lets through, in order from the top left." if shape else "What each lets through.",
     }.get(noun, "The weight that each gives to each column.")
     if design.features.name != "linear":
         caption = f"The weight that each gives to each {design.features.name} feature."
@@ -184,14 +185,14 @@ def _result_panels(assessment: Assessment, hardware: Hardware, few: Table, units
 def _robustness_panels(assessment: Assessment, noun: str, units: Units) -> Iterator[Panel]:
     part = f" On {ROBUSTNESS_ROWS:,} of the held-out rows." * (assessment.evaluation.n_rows > ROBUSTNESS_ROWS)
     own = "has a random error of its own, with this standard deviation, which the decoder does not know."
-    texts: dict[Any, tuple[str, str]] = {
+    texts = {
         "gain": ("If the gains are off", f"Each {noun}'s gain {own}"),
         "shift": (f"If the {noun}s are shifted", f"Each {noun}'s position {own}"),
         "tolerance": ("If single values are off", f"Each value of each {noun} {own}"),
         "snr": ("If the noise is not as designed", "Only the Gaussian noise changes, and the decoder is not told."),
     }
     for against, (title, caption) in texts.items():
-        if curves.robustness(assessment, against) and (against != "snr" or assessment.design.noise_cov.any()):
+        if assessment.robustness[against] and (against != "snr" or assessment.design.noise_cov.any()):
             draw = partial(curves.plot_robustness, assessment=assessment, against=against, units=units)
             yield Panel(title, caption + part, draw)
 
@@ -218,7 +219,10 @@ def design_report(
     results = summary.assessment_summary(assessment) | {"verdict": sentences}
     remarks = [words.method(design), *dict.fromkeys((*assessment.notes, *test.notes)), *_limit_remarks(assessment)]
     if gradient_check is not None:
-        results["gradient_check"] = summary.gradient_summary(gradient_check)
+        results["gradient_check"] = dataclasses.asdict(gradient_check) | {
+            "ratio": gradient_check.ratio,
+            "agrees": gradient_check.agrees,
+        }
         remarks.append(_gradient_remark(gradient_check))
     grids = [
         *parts.grids(assessment, hardware),

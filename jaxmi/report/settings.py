@@ -1,7 +1,8 @@
 """The settings that tell the designs of a sweep apart, and its curves along each."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jaxmi import Design, Light, Quantiser, Select
@@ -10,21 +11,22 @@ from jaxmi.report.assessment import Assessment
 
 WORTHWHILE = 0.05
 """The share of the error that more measurements or bits must save."""
+COUNTED = ("measurements", "bits")
+"""The settings that are paid for in hardware. The others are the conditions that it works in."""
 
 
 class Setting(NamedTuple):
-    name: str
     title: str
     phrase: str
     is_scale: bool = False
 
 
 SETTINGS = {
-    "measurements": Setting("measurements", "Measurements", ""),
-    "snr_db": Setting("SNR", "SNR (dB)", "{:g} dB"),
-    "light": Setting("light", "Light (factor)", "{:g} × the light", is_scale=True),
-    "noise_variance": Setting("noise", "Noise variance", "noise variance {:g}", is_scale=True),
-    "bits": Setting("bits", "Bits", ""),
+    "measurements": Setting("Measurements", ""),
+    "snr_db": Setting("SNR (dB)", "an SNR of {} dB"),
+    "light": Setting("Light (factor)", "{} times the light", is_scale=True),
+    "noise_variance": Setting("Noise variance", "a noise variance of {}", is_scale=True),
+    "bits": Setting("Bits", ""),
 }
 
 
@@ -45,11 +47,19 @@ def swept_settings(design: Design) -> dict[str, float | None]:
     }
 
 
-def phrase(key: str, value: Any, noun: str = "measurement") -> str:
-    """Such as "4 filters" or "10 dB"."""
-    if value is None:
-        return "no converter" if key == "bits" else f"the plain {SETTINGS[key].name}"
-    return SETTINGS[key].phrase.format(value) or words.count(value, "bit" if key == "bits" else noun)
+def title(key: str, noun: str) -> str:
+    return words.capital(f"{noun}s") if key == "measurements" else SETTINGS[key].title
+
+
+def phrase(settings: Mapping[str, Any], noun: str) -> str:
+    """Such as "4 filters and an SNR of 10 dB"."""
+
+    def one(key: str, value: Any) -> str:
+        if key in COUNTED:
+            return "no converter" if value is None else words.count(value, "bit" if key == "bits" else noun)
+        return SETTINGS[key].phrase.format(words.number(1 if value is None else value))
+
+    return words.series(itertools.starmap(one, settings.items())) if settings else ""
 
 
 def varied(assessments: Sequence[Assessment]) -> list[str]:

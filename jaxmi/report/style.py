@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from jaxmi.io.axis import Axis
+from jaxmi.report.words import printable, titled
 
 OURS = "#1d5fbf"
 INK = "#1c2430"
@@ -19,7 +20,7 @@ OTHERS = ("#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#6b7280", "#b5
 
 def literal(text: object, longest: int = 24) -> str:
     """A user's label as one short line that matplotlib does not take for mathematics."""
-    line = "".join(letter if letter.isprintable() else " " for letter in str(text))
+    line = printable(str(text))
     return (line if len(line) <= longest else line[: longest - 1] + "…").replace("$", r"\$")
 
 
@@ -31,7 +32,7 @@ def labels_for(names: Collection[object]) -> list[str]:
 def column_axis(ax: Axes, names: Sequence[str] | None, width: int, axis: Axis | None) -> tuple[np.ndarray, str]:
     """Where each column lies, and the label for that: on its axis, or else at its number."""
     if axis is not None:
-        return axis.values, literal((axis.name or "Position in the spectrum") + f" ({axis.unit})" * bool(axis.unit), 60)
+        return axis.values, literal(titled(axis.name or "Position in the spectrum", axis.unit), 60)
     if names is not None and width <= 24:
         ax.set_xticks(range(width), [literal(name) for name in names], rotation=45, ha="right", fontsize="small")
         return np.arange(width), ""
@@ -55,13 +56,11 @@ def frame(ax: Axes, xlabel: str, ylabel: str = "", grid: Any = "y") -> None:
 
 
 def legend(ax: Axes, handles: Sequence[Any] | None = None, labels: Sequence[str] = ()) -> None:
-    """Above the axis, where it hides no data. Labels that are given are shown even if they start with "_"."""
+    """Above the axis, where it hides no data."""
     if handles is None:
         handles, labels = ax.get_legend_handles_labels()
     columns = int(np.clip(66 // (max(map(len, labels)) + 6), 1, 8))
-    box = ax.legend(
-        handles, [" "] * len(labels), loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False,
+    ax.legend(
+        handles, labels, loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False,
         fontsize="small", borderaxespad=0.3, borderpad=0, markerscale=0.8, columnspacing=1.2, handletextpad=0.5,
     )  # fmt: skip
-    for text, label in zip(box.get_texts(), labels, strict=True):
-        text.set_text(label)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
-from jaxmi import Design, Estimate, Evaluation, GradientCheck, Precoder, Select
-from jaxmi.report import columns, parts, words
+from jaxmi import Design, Estimate, Evaluation
+from jaxmi.report import columns, hardware, words
 from jaxmi.report.assessment import Assessment
 from jaxmi.report.settings import swept_settings
 
@@ -21,7 +21,6 @@ METRICS = {
     "log_loss_bits": "Log loss (bits)",
     "rmse": "RMSE",
 }
-PRECODER_CURVES = {"information": "jaxmi", "no_precoding": "No precoding", "water_filling": "Water-filling"}
 
 
 def in_bits(nats: Estimate) -> dict[str, float]:
@@ -60,7 +59,7 @@ def _is_brief(value: Any) -> bool:
 
 
 def describe(design: Design) -> dict[str, Any]:
-    record, has_sensors = design.record, isinstance(design.constraint, Select) and design.constraint.sensors is not None
+    record, read, names = design.record, columns.read_columns(design), design.schema.columns
     return {
         "n_measurements": len(design.A),
         "snr_db": design.snr_db,
@@ -72,9 +71,10 @@ def describe(design: Design) -> dict[str, Any]:
             for one in design.effects
         ],
         "settings": swept_settings(design),
-        "parts": parts.chosen_parts(design),
-        "parameters": {name: one.tolist() for name, one in parts.parameters(design).items()} or None,
-        "sensors": np.asarray(design.parameters).tolist() if has_sensors else None,
+        "parts": hardware.chosen_parts(design),
+        "parameters": {name: one.tolist() for name, one in hardware.parameters(design).items()} or None,
+        "sensors": np.asarray(design.parameters).tolist() if columns.sensors_of(design) is not None else None,
+        "sites": None if read is None else [names[at] if names else str(at) for at in read],
         "features": design.features.name,
         "n_terms": design.A.shape[1],
         "objective": record.objective,
@@ -89,18 +89,12 @@ def describe(design: Design) -> dict[str, Any]:
     }
 
 
-def sites(design: Design) -> list[str] | None:
-    """The name or number of the column that each measurement reads, if each reads just one."""
-    read, names = columns.read_columns(design), design.schema.columns
-    return None if read is None else [names[at] if names else str(at) for at in read]
-
-
 def assessment_summary(assessment: Assessment) -> dict[str, Any]:
     design, evaluation, limits, costs = assessment.design, assessment.evaluation, assessment.limits, assessment.costs
     held_out = {"rows": evaluation.n_rows, "noise_draws": evaluation.n_draws, "snr_db": evaluation.snr_db}
     arrays = {name: getattr(evaluation, name) for name in ("confusion", "column_rmse")}
     return {
-        "design": describe(design) | {"sites": sites(design)},
+        "design": describe(design),
         "held_out": held_out
         | figures(evaluation)
         | {"unseen_classes": list(evaluation.unseen_classes)}
@@ -133,15 +127,3 @@ def assessment_summary(assessment: Assessment) -> dict[str, Any]:
         "site_stability": [dataclasses.asdict(one) for one in assessment.sites],
         "notes": list(assessment.notes),
     }
-
-
-def gradient_summary(check: GradientCheck) -> dict[str, Any]:
-    return dataclasses.asdict(check) | {"ratio": check.ratio, "agrees": check.agrees}
-
-
-def precoder_summary(precoder: Precoder) -> dict[str, Any]:
-    return (
-        {"snr_db": precoder.snr_db, "noise_cov": precoder.noise_cov}
-        | {f"{name}_bits": in_bits(getattr(precoder, name)) for name in PRECODER_CURVES}
-        | {"capacity_bits": precoder.capacity * BITS_PER_NAT, "stopping_reason": str(precoder.status)}
-    )

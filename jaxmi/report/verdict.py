@@ -4,16 +4,19 @@ import math
 from collections.abc import Iterator
 
 from jaxmi import Evaluation, Status
-from jaxmi.report import parts, words
+from jaxmi.report import words
 from jaxmi.report.assessment import Assessment
 from jaxmi.report.diagnosis import own_tolerance
-from jaxmi.report.parts import Hardware
+from jaxmi.report.hardware import Hardware
+from jaxmi.report.settings import swept_settings
 from jaxmi.report.words import Units
 
-_SLIGHT = 0.02  # A change in the error that is not worth a reader's time.
+_SLIGHT = 0.02  # A relative change in the error that is too small to mention.
+_FEW_ROWS = 0.002  # So is a change of class in this share of the rows, however small the error.
 _FRAGILE = 1.25  # A build error that multiplies the error by this much calls for another design.
-_FEW_ROWS = 0.002  # Nor is a change in this share of the rows, however small the error.
-_CLIPS = 0.01
+_CLIPS = 0.01  # The share of clipped readings that earns a warning,
+_COARSE_BITS = 4  # unless the converter has this few bits, and so clips by design.
+_MOST_NAMED, _MOST_PLACED = 8, 12
 
 
 def change(error: float, reference: float) -> str:
@@ -35,22 +38,18 @@ def cost(assessment: Assessment, without: Evaluation) -> str:
 def _figure(assessment: Assessment, error: float, units: Units) -> str:
     if assessment.classifies:
         return f"{error:.1%} of the rows wrong"
-    over = "overall " * (len(assessment.design.schema.target_columns or ()) > 1)
-    return f"{over}RMSE " + words.amount(error, words.error_unit(assessment.design, units))
+    name = "overall RMSE" if len(assessment.design.schema.target_columns or ()) > 1 else "RMSE"
+    return f"{name} {words.amount(error, words.error_unit(assessment.design, units))}"
 
 
 def _build(hardware: Hardware) -> str:
-    design, noun, names, axis = hardware.design, hardware.noun, hardware.names, hardware.axis
+    design, noun, names = hardware.design, hardware.noun, hardware.names
     if design.record.status is Status.GIVEN:
         return f"This scores {hardware.size} that {'was' if len(design.A) == 1 else 'were'} given."
     cost = "" if hardware.costs is None else f", at a cost of {words.number(hardware.costs.sum(), digits=6)}"
-    peaks = parts.parameters(design).get("peak") if getattr(design.constraint, "axis", None) is not None else None
-    if axis and (noun == "band" or peaks is not None):
-        values = sorted(axis.values[hardware.sites] if peaks is None else (float(f"{one:.4g}") for one in peaks))
-        where = f"at {words.series(map(words.place, values), 12)}" + f" {axis.unit}" * bool(axis.unit)
-        where = where if len(values) <= 12 else "listed below"
-        return f"{'Read' if peaks is None else 'Build'} {hardware.size} {where}{cost}."
-    if names and len(names) <= 8 and noun not in ("pixel", "site"):
+    if hardware.places_on_axis and len(design.A) <= _MOST_PLACED:
+        return f"{'Read' if noun == 'band' else 'Build'} {hardware.size} at {hardware.places_on_axis}{cost}."
+    if names and len(names) <= _MOST_NAMED and noun not in ("pixel", "site"):
         return f"{'Read' if noun == 'input' else 'Use'} {hardware.size}{cost}: {words.series(names)}."
     verb = "Take" if noun == "measurement" else "Read" if hardware.sites else "Use" if names else "Build"
     return f"{verb} the {hardware.size} shown below{cost}."
@@ -60,7 +59,7 @@ def performance(assessment: Assessment, units: Units) -> str:
     """Such as "91.2% of the held-out rows get the right class"."""
     design, error = assessment.design, assessment.error().value
     if assessment.classifies:
-        return f"{1 - error:.1%} of the held-out rows get the right class, and {error:.1%} a wrong one"
+        return f"{1 - error:.1%} of the held-out rows get the right class"
     targets, errors = words.targets(design, units), assessment.evaluation.column_rmse
     if not targets or errors is None:
         return f"the held-out rows are recovered with an RMSE of {words.amount(error, words.error_unit(design, units))}"
@@ -68,25 +67,26 @@ def performance(assessment: Assessment, units: Units) -> str:
     return f"the held-out RMSE is {words.series(each, 5)}"
 
 
-def is_clear(assessment: Assessment, name: str) -> bool:
-    """Whether the design and this baseline differ by more than the standard error of independent figures."""
-    ours, theirs = assessment.error(), assessment.error(assessment.baselines[name].evaluation)
+def is_clear(assessment: Assessment) -> bool:
+    """Whether the design and its best alternative differ by more than the standard error of independent figures."""
+    ours, theirs = assessment.error(), assessment.error(assessment.alternative)
     return abs(ours.value - theirs.value) > math.hypot(ours.stderr, theirs.stderr)
 
 
 def _comparison(assessment: Assessment, units: Units) -> Iterator[str]:
-    if (name := assessment.best_alternative) is None:
+    if assessment.alternative is None:
         return
-    ours, theirs = assessment.error().value, assessment.error(assessment.baselines[name].evaluation).value
+    ours, theirs = assessment.error().value, assessment.error(assessment.alternative).value
     gap = change(ours, theirs)
-    link = "as" if gap.startswith("the") or gap.endswith("high") else "than"
-    other = f"{words.alternative(assessment.design)} ({name}, {_figure(assessment, theirs, units)})"
-    if gap == "the same" or (ours < theirs and is_clear(assessment, name)):
-        yield f"The error is {gap} {link} with {other}."
-    elif is_clear(assessment, name):
-        yield f"The error is {gap} {link} with {other}, so consider that one."
+    link = "than" if gap.endswith("er") else "as"
+    other = f"{assessment.best_alternative}, {_figure(assessment, theirs, units)}"
+    if gap == "the same" or (ours < theirs and is_clear(assessment)):
+        advice = ""
     else:
-        yield f"The error is {gap} {link} with {other}, but the held-out rows cannot tell the two apart."
+        advice = (
+            ", so consider that one" if is_clear(assessment) else ", but the held-out rows cannot tell the two apart"
+        )
+    yield f"The error is {gap} {link} with {words.alternative(assessment.design)} ({other}){advice}."
 
 
 def _costliest(assessment: Assessment) -> Iterator[str]:
@@ -105,12 +105,11 @@ def _fragility(assessment: Assessment, units: Units) -> Iterator[str]:
     design, found = assessment.design, []
     curves = {"gain": assessment.by_gain_error, "shift": assessment.by_shift, "entry": assessment.by_tolerance}
     for kind, curve in curves.items():
-        own = own_tolerance(design, kind) * (kind != "entry")
+        own = 0.0 if kind == "entry" else own_tolerance(design, kind)
         if (size := min((one for one in curve if one > own), default=None)) is not None:
             error, nominal = assessment.error(curve[size]).value, assessment.error(curve[own]).value
-            found.append(
-                ((error + 1e-300) / (nominal + 1e-300), words.build_error(kind, size, assessment.axis), error, nominal)
-            )
+            cause = words.build_error(kind, size, assessment.axis)
+            found.append(((error + 1e-300) / (nominal + 1e-300), cause, error, nominal))
     if not found:
         return
     ratio, cause, error, nominal = max(found)
@@ -123,9 +122,8 @@ def _fragility(assessment: Assessment, units: Units) -> Iterator[str]:
 
 
 def _clipping(assessment: Assessment) -> Iterator[str]:
-    """A coarse converter clips by design."""
-    clipped, bits = assessment.readings.clipped, (getattr(one, "bits", 99) for one in assessment.design.effects)
-    if clipped is not None and clipped.max() > _CLIPS and min(bits) > 4:
+    clipped, bits = assessment.readings.clipped, swept_settings(assessment.design)["bits"]
+    if clipped is not None and bits is not None and clipped.max() > _CLIPS and bits > _COARSE_BITS:
         share = words.percent(clipped.max())
         yield f"Reading {clipped.argmax() + 1} falls outside the converter's range {share} of the time."
 

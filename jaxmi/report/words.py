@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ Units = str | Mapping[str, str] | None
 _BRACKETED = re.compile(r"(?P<name>.+?)\s*[(\[](?P<unit>[^()\[\]]+)[)\]]")
 _GOALS = {"label": "information about the class", "signal": "information about the signal", "mse": "the least error"}
 _METHODS = {
-    "theorems": "a search from the analytic gradients",
+    "theorems": "a search under a Gaussian mixture that was fitted to the rows",
     "constellation": "a classifier, with the code for its classes designed by the analytic gradients",
     "networks": "training networks through the noise",
 }
@@ -71,6 +71,11 @@ def count(n: int, thing: str) -> str:
     return f"{n:,} {thing}" + "s" * (n != 1)
 
 
+def printable(text: str) -> str:
+    """So that users' text cannot break a line or steer the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
@@ -108,21 +113,12 @@ def error_unit(design: Design, units: Units) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
-def noun(design: Design, axis: Axis | None = None, image_shape: Sequence[int] | None = None) -> str:
-    """What each measurement is made with."""
-    A, constraint = design.A, design.constraint
-    if design.features.name != "linear":
-        return "measurement"
-    if isinstance(constraint, jaxmi.Catalogue):
-        return "part"
-    if isinstance(constraint, jaxmi.Select) and constraint.sensors is not None:
-        return "sensor"
-    if isinstance(constraint, jaxmi.Select | None) and columns.read_columns(design) is not None:
-        return "pixel" if image_shape else "site" if columns.map_of(design) is not None else "band" if axis else "input"
-    passes = design.snr_db is None and A.min() >= 0 and A.max() <= 1 + 1e-9
-    if isinstance(constraint, jaxmi.Binary) or (image_shape and passes):
-        return "mask"
-    return "filter" if passes and (axis or isinstance(constraint, jaxmi.Box | jaxmi.Bandpasses)) else "measurement"
+def _rules(choice: jaxmi.Catalogue | jaxmi.Select) -> Iterator[str]:
+    if spacing := getattr(choice, "spacing", 0):
+        yield f"at least {spacing:g} apart"
+    if choice.budget is not None:
+        yield f"within a budget of {number(choice.budget, digits=6)}"
+    yield from (f"with {len(one)} {name}" for name in ("required", "forbidden") if (one := getattr(choice, name)))
 
 
 def _constraint(limit: Any) -> str:
@@ -132,16 +128,10 @@ def _constraint(limit: Any) -> str:
             return f"Every value lies from {limit.low:g} to {limit.high:g}{smooth}"
         case jaxmi.Binary():
             return "Every value is −1 or +1" if limit.signed else "Every value is 0 or 1"
-        case jaxmi.Catalogue() | jaxmi.Select():
-            is_catalogue = isinstance(limit, jaxmi.Catalogue)
-            source = (
-                f"The parts come from a catalogue of {limit.n_options:,}" if is_catalogue else "Only a few are read"
-            )
-            spacing = getattr(limit, "spacing", 0)
-            rules = [f"at least {spacing:g} apart"] * bool(spacing)
-            rules += [] if limit.budget is None else [f"within a budget of {number(limit.budget, digits=6)}"]
-            rules += [f"with {len(one)} {name}" for name in ("required", "forbidden") if (one := getattr(limit, name))]
-            return ", ".join([source, *rules])
+        case jaxmi.Catalogue():
+            return ", ".join([f"The parts come from a catalogue of {limit.n_options:,}", *_rules(limit)])
+        case jaxmi.Select():
+            return ", ".join(["The device reads only the chosen ones", *_rules(limit)])
         case jaxmi.Bandpasses():
             return "Each is a Gaussian bandpass"
         case jaxmi.Parametric():
@@ -159,9 +149,10 @@ def _constraint(limit: Any) -> str:
 def recipe(design: Design) -> str:
     """What was designed for, from what, and within what."""
     record, source = design.record, count(design.schema.n_columns, "column")
-    made = "A given matrix, on" if record.status is jaxmi.Status.GIVEN else None
-    made = made or f"Designed for {_GOALS.get(record.objective, record.objective)}, from"
-    source = source if design.features.name == "linear" else f"{design.features.name} features of {source}"
+    if design.features.name != "linear":
+        source = f"{design.features.name} features of {source}"
+    goal = _GOALS.get(record.objective, record.objective)
+    made = "A given matrix, on" if record.status is jaxmi.Status.GIVEN else f"Designed for {goal}, from"
     return f"{made} {source}." + ("" if design.constraint is None else f" {_constraint(design.constraint)}.")
 
 
@@ -209,14 +200,13 @@ def _effect(effect: Any, axis: Axis | None) -> list[str]:
 def detector(design: Design, axis: Axis | None, swept: Collection[str] = ()) -> str:
     """The noise and the effects that every figure includes, without the values of any settings that are swept."""
     low, high = (number(one) for one in np.sqrt(np.sort(design.noise_cov.diagonal())[[0, -1]]))
+    parts = []
     if design.snr_db is not None:
-        parts = ["Gaussian noise" + f" at an SNR of {design.snr_db:g} dB" * ("snr_db" not in swept)]
+        parts.append("Gaussian noise" if "snr_db" in swept else f"Gaussian noise at an SNR of {design.snr_db:g} dB")
     elif "noise_variance" in swept:
-        parts = ["read noise"]
-    else:
-        parts = [f"read noise of {low}" + f" to {high}" * (low != high) + " (standard deviation)"] * bool(
-            design.noise_cov.any()
-        )
+        parts.append("read noise")
+    elif design.noise_cov.any():
+        parts.append(f"read noise of {low if low == high else f'{low} to {high}'} (standard deviation)")
     for one in design.effects:
         if "bits" in swept and isinstance(one, jaxmi.Quantiser):
             parts.append("a converter")

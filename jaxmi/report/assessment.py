@@ -47,15 +47,13 @@ class Assessment:
     evaluation: Evaluation
     baselines: dict[str, Baseline]
     limits: Limits | None
-    by_snr_offset: dict[float, Evaluation]
-    by_tolerance: dict[float, Evaluation]
-    by_gain_error: dict[float, Evaluation] = dataclasses.field(default_factory=dict)
-    by_shift: dict[float, Evaluation] = dataclasses.field(default_factory=dict)
-    readings: Readings = Readings(None, None, None)  # noqa: RUF009
-    costs: Costs | None = None
-    sites: list[Site] = dataclasses.field(default_factory=list)
-    axis: Axis | None = None
-    notes: tuple[str, ...] = ()
+    robustness: dict[str, dict[float, Evaluation]]
+    """The curves against "gain", "shift", "tolerance" and "snr". One that was not asked for is empty."""
+    readings: Readings
+    costs: Costs | None
+    sites: list[Site]
+    axis: Axis | None
+    notes: tuple[str, ...]
     """What was done to the rows, by their readers and by `fit`."""
 
     @property
@@ -86,16 +84,6 @@ class Assessment:
     def alternative(self) -> Evaluation | None:
         """The figures of `best_alternative`."""
         return None if (name := self.best_alternative) is None else self.baselines[name].evaluation
-
-    @property
-    def robustness(self) -> dict[str, dict[float, Evaluation]]:
-        """Each curve, under the name that `plot_robustness` takes."""
-        return {
-            "gain": self.by_gain_error,
-            "shift": self.by_shift,
-            "tolerance": self.by_tolerance,
-            "snr": self.by_snr_offset,
-        }
 
     def figure(self, evaluation: Evaluation | None = None) -> jaxmi.Estimate:
         """The accuracy or the RMSE: by default, the design's own."""
@@ -199,15 +187,18 @@ def assess(
 
     seen = plotted_rows(design, test)
     can_shift = diagnosis.own_tolerance(design, "shift") > 0 or columns.is_spectrum(design, seen, axis)
+    robustness = {
+        "snr": curve(snr_offsets, 0.0, lambda offset: {"snr_offset_db": offset}),
+        "tolerance": curve(tolerances, 0.0, lambda size: {"tolerance": size}),
+        "gain": build_errors("gain", gain_errors, _GAIN_ERRORS),
+        "shift": build_errors("shift", shifts, _SHIFTS if can_shift else ()),
+    }
     return Assessment(
         design,
         evaluation,
         {name: Baseline(score(one, test), one.record.buildable) for name, one in others.items()},
         None if limits is None or limits.capacity is None else limits,
-        curve(snr_offsets, 0.0, lambda offset: {"snr_offset_db": offset}),
-        curve(tolerances, 0.0, lambda size: {"tolerance": size}),
-        build_errors("gain", gain_errors, _GAIN_ERRORS),
-        build_errors("shift", shifts, _SHIFTS if can_shift else ()),
+        robustness,
         diagnosis.readings(design, seen.x, seed),
         costs(train),
         _sites(design, train, seen, axis, seed) if diagnose and train is not None else [],

@@ -5,24 +5,22 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, PercentFormatter
+from matplotlib.ticker import LogLocator
 
 from jaxmi import Design, Evaluation, checks
 from jaxmi.report import columns, words
 from jaxmi.report.assessment import Assessment
 from jaxmi.report.diagnosis import own_tolerance
-from jaxmi.report.settings import COUNTED, SETTINGS, curves_along, enough, phrase, swept_settings, title
+from jaxmi.report.settings import COUNTED, LOGARITHMIC, curves_along, enough, phrase, swept_settings, title
 from jaxmi.report.style import INK, MUTED, OURS, colours, frame, legend, literal
 from jaxmi.report.summary import BITS_PER_NAT, figures, metric_title, telling_limits
 from jaxmi.report.words import Units
 
-# For each metric: the field of `Limits`, its label, its line, and its factor.
+# For each field of `Limits`: the metric that it limits, its label and its line.
 _LIMITS = {
-    "accuracy": [
-        ("fano_accuracy", "Fano ceiling (bound)", "--", 1.0),
-        ("known_class_accuracy", "class known (reference)", ":", 1.0),
-    ],
-    "information_bits": [("capacity", "capacity (bound)", "--", BITS_PER_NAT)],
+    "fano_accuracy": ("accuracy", "Fano ceiling (bound)", "--"),
+    "known_class_accuracy": ("accuracy", "class known (reference)", ":"),
+    "capacity": ("information_bits", "capacity (bound)", "--"),
 }
 _TRAINED = {
     "label": "Information about the class (bits)",
@@ -33,14 +31,14 @@ _ALIASES = {"m": "measurements", "snr": "snr_db", "noise": "noise_variance"}
 _WIDE = 30  # Errors that span more than this factor are drawn on a logarithmic scale.
 
 
-def _limits(assessment: Assessment, metric: str, among: Sequence[Assessment] = ()) -> dict[tuple[str, str], float]:
-    """The limits on a metric by label and line, if they say something here or elsewhere on the same curve."""
-    telling = {field for one in (assessment, *among) for field in telling_limits(one)}
-    return {
-        (label, line): value * factor
-        for field, label, line, factor in _LIMITS.get(metric, [])
-        if field in telling and (value := getattr(assessment.limits, field, None)) is not None
-    }
+def _limits(assessments: Sequence[Assessment], metric: str) -> list[tuple[str, str, str]]:
+    """The field, label and line of each limit on this metric that says something for one of the assessments."""
+    telling = {field for one in assessments for field in telling_limits(one)}
+    return [(field, label, line) for field, (on, label, line) in _LIMITS.items() if on == metric and field in telling]
+
+
+def _limit(assessment: Assessment, field: str) -> float:
+    return (getattr(assessment.limits, field, None) or np.nan) * (BITS_PER_NAT if field == "capacity" else 1)
 
 
 def curve(ax: Axes, points: Mapping[Any, dict[str, float]], colour: Any, label: str = "", bold: bool = False) -> None:
@@ -95,8 +93,8 @@ def plot_comparison(ax: Axes, assessment: Assessment, metric: str | None = None,
     names = [name.replace(" (", "\n(") for name in contenders]
     ax.set_yticks(range(len(names)), ["\n".join(map(literal, name.splitlines())) for name in names])
     ax.set_ylim(len(names) - 0.4, -0.6)
-    for (label, line), value in (limits := _limits(assessment, metric)).items():
-        ax.axvline(value, color=INK, ls=line, lw=1.2, label=label)
+    for field, label, line in (limits := _limits([assessment], metric)):
+        ax.axvline(_limit(assessment, field), color=INK, ls=line, lw=1.2, label=label)
     frame(ax, literal(f"{metric_title(metric, assessment.design, units)}, held out", 50), grid="x")
     if limits:
         legend(ax)
@@ -122,12 +120,12 @@ def plot_robustness(ax: Axes, assessment: Assessment, against: str = "snr", *, u
     titles = {"snr": "SNR offset (dB)", "tolerance": "Error in each value", "gain": "Gain error"}
     _frame(ax, titles.get(against, literal(f"Shift error ({unit})", 40)), metric, assessment.design, units)
     if against in ("tolerance", "gain"):
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     legend(ax)
 
 
 def _setting(against: str) -> str:
-    checks.one_of("against", against, _ALIASES | SETTINGS)
+    checks.one_of("against", against, [*_ALIASES, *_ALIASES.values(), "light", "bits"])
     return _ALIASES.get(against, against)
 
 
@@ -137,7 +135,7 @@ def _finish_sweep(ax: Axes, key: str, curves: list[list[Assessment]], metric: st
         label = "The fewest that are enough" if stop is stops[0] else ""
         _ring(ax, swept_settings(stop.design)[key], figures(stop.evaluation)[metric]["value"], label)
     places = sorted({swept_settings(one.design)[key] or 0 for along in curves for one in along})
-    if SETTINGS[key].is_scale and places[0] > 0:
+    if key in LOGARITHMIC and places[0] > 0:
         ax.set_xscale("log")
     if len(places) <= 12:
         ax.set_xticks(places, list(map(words.number, places)))
@@ -161,24 +159,20 @@ def plot_sweep(
         against: "snr", "m", "light", "noise" or "bits", or a name from `swept_settings`.
     """
     metric, key = metric or assessments[0].metric, _setting(against)
-    rivals: dict[str, dict[float, Evaluation]] = {}
-    limits: dict[tuple[str, str], dict[float, float]] = {}
     places: dict[Any, Assessment] = {swept_settings(one.design)[key]: one for one in assessments}
     if None in places:
         raise ValueError(f"A design has no {key} to plot against. Choose another setting.")
     if len(places) < len(assessments):
         raise ValueError(f"Two of the assessments have the same {key}. Give those of one curve.")
-    for at in sorted(places):
-        for name, evaluation in places[at].contenders.items():
-            rivals.setdefault(name, {})[at] = evaluation
-        for limit, value in _limits(places[at], metric, assessments).items():
-            limits.setdefault(limit, {})[at] = value
-    for (name, along), colour in zip(rivals.items(), colours(len(rivals)), strict=True):
-        points = {at: figures(one)[metric] for at, one in along.items()}
-        curve(ax, points, colour, literal(name, 32), bold=name == next(iter(rivals)))
-    for (label, line), values in limits.items():
-        ax.plot(list(values), list(values.values()), color=INK, ls=line, lw=1.2, marker="_", label=label)
-    _finish_sweep(ax, key, [[places[at] for at in sorted(places)]], metric, units, noun)
+    places = dict(sorted(places.items()))
+    names = dict.fromkeys(name for one in places.values() for name in one.contenders)
+    for name, colour in zip(names, colours(len(names)), strict=True):
+        points = {at: figures(one.contenders[name])[metric] for at, one in places.items() if name in one.contenders}
+        curve(ax, points, colour, literal(name, 32), bold=name == next(iter(names)))
+    for field, label, line in _limits(assessments, metric):
+        values = [_limit(one, field) for one in places.values()]
+        ax.plot(list(places), values, color=INK, ls=line, lw=1.2, marker="_", label=label)
+    _finish_sweep(ax, key, [list(places.values())], metric, units, noun)
 
 
 def plot_settings(

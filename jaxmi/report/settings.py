@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from jaxmi import Design, Light, Quantiser, Select
 from jaxmi.report import words
@@ -13,21 +13,9 @@ WORTHWHILE = 0.05
 """The share of the error that more measurements or bits must save."""
 COUNTED = ("measurements", "bits")
 """The settings that are paid for in hardware. The others are the conditions that it works in."""
-
-
-class Setting(NamedTuple):
-    title: str
-    phrase: str
-    is_scale: bool = False
-
-
-SETTINGS = {
-    "measurements": Setting("Measurements", ""),
-    "snr_db": Setting("SNR (dB)", "an SNR of {} dB"),
-    "light": Setting("Light (factor)", "{} times the light", is_scale=True),
-    "noise_variance": Setting("Noise variance", "a noise variance of {}", is_scale=True),
-    "bits": Setting("Bits", ""),
-}
+LOGARITHMIC = ("light", "noise_variance")
+_TITLES = {"snr_db": "SNR (dB)", "light": "Light (factor)", "noise_variance": "Noise variance", "bits": "Bits"}
+_PHRASES = {"snr_db": "an SNR of {} dB", "light": "{} times the light", "noise_variance": "a noise variance of {}"}
 
 
 def swept_settings(design: Design) -> dict[str, float | None]:
@@ -48,7 +36,7 @@ def swept_settings(design: Design) -> dict[str, float | None]:
 
 
 def title(key: str, noun: str) -> str:
-    return words.capital(f"{noun}s") if key == "measurements" else SETTINGS[key].title
+    return words.capital(f"{noun}s") if key == "measurements" else _TITLES[key]
 
 
 def phrase(settings: Mapping[str, Any], noun: str) -> str:
@@ -57,14 +45,14 @@ def phrase(settings: Mapping[str, Any], noun: str) -> str:
     def one(key: str, value: Any) -> str:
         if key in COUNTED:
             return "no converter" if value is None else words.count(value, "bit" if key == "bits" else noun)
-        return SETTINGS[key].phrase.format(words.number(1 if value is None else value))
+        return "the light as given" if key == "light" and value in (None, 1) else _PHRASES[key].format(words.number(value))
 
     return words.series(itertools.starmap(one, settings.items())) if settings else ""
 
 
 def varied(assessments: Sequence[Assessment]) -> list[str]:
     settings = [swept_settings(one.design) for one in assessments]
-    return [key for key in SETTINGS if len({one[key] for one in settings}) > 1]
+    return [key for key in settings[0] if len({one[key] for one in settings}) > 1]
 
 
 def curves_along(assessments: Sequence[Assessment], key: str) -> dict[tuple, list[Assessment]]:

@@ -13,7 +13,7 @@ from jaxmi.report.assessment import Assessment
 from jaxmi.report.settings import swept_settings
 
 BITS_PER_NAT = 1 / math.log(2)
-_CERTAIN = 0.995
+_CERTAIN = 0.995  # A limit on the accuracy above this says nothing.
 METRICS = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
@@ -92,7 +92,7 @@ def describe(design: Design) -> dict[str, Any]:
 def assessment_summary(assessment: Assessment) -> dict[str, Any]:
     design, evaluation, limits, costs = assessment.design, assessment.evaluation, assessment.limits, assessment.costs
     held_out = {"rows": evaluation.n_rows, "noise_draws": evaluation.n_draws, "snr_db": evaluation.snr_db}
-    arrays = {name: getattr(evaluation, name) for name in ("confusion", "column_rmse")}
+    arrays, curves = {"confusion": evaluation.confusion, "column_rmse": evaluation.column_rmse}, assessment.robustness
     return {
         "design": describe(design),
         "held_out": held_out
@@ -109,10 +109,10 @@ def assessment_summary(assessment: Assessment) -> dict[str, Any]:
             "references": {"known_class_accuracy": limits.known_class_accuracy, "pca_rmse": limits.pca_rmse},
         },
         "robustness": {
-            "snr_offset": [{"snr_offset_db": at} | figures(one) for at, one in assessment.by_snr_offset.items()],
-            "tolerance": [{"tolerance": at} | figures(one) for at, one in assessment.by_tolerance.items()],
-            "gain_error": [{"gain_error": at} | figures(one) for at, one in assessment.by_gain_error.items()],
-            "shift": [{"shift": at} | figures(one) for at, one in assessment.by_shift.items()],
+            "snr_offset": [{"snr_offset_db": at} | figures(one) for at, one in curves["snr"].items()],
+            "tolerance": [{"tolerance": at} | figures(one) for at, one in curves["tolerance"].items()],
+            "gain_error": [{"gain_error": at} | figures(one) for at, one in curves["gain"].items()],
+            "shift": [{"shift": at} | figures(one) for at, one in curves["shift"].items()],
         },
         "best_alternative": assessment.best_alternative,
         "readings": {

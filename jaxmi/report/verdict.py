@@ -56,10 +56,10 @@ def _build(hardware: Hardware) -> str:
 
 
 def performance(assessment: Assessment, units: Units) -> str:
-    """Such as "91.2% of the held-out rows get the right class"."""
+    """Such as "91.2% of the held-out rows get the right class, and {error:.1%} a wrong one"."""
     design, error = assessment.design, assessment.error().value
     if assessment.classifies:
-        return f"{1 - error:.1%} of the held-out rows get the right class"
+        return f"{1 - error:.1%} of the held-out rows get the right class, and {error:.1%} a wrong one"
     targets, errors = words.targets(design, units), assessment.evaluation.column_rmse
     if not targets or errors is None:
         return f"the held-out rows are recovered with an RMSE of {words.amount(error, words.error_unit(design, units))}"
@@ -103,9 +103,8 @@ def _costliest(assessment: Assessment) -> Iterator[str]:
 def _fragility(assessment: Assessment, units: Units) -> Iterator[str]:
     """Of each kind's least build error beyond what the design allows for, the one that hurts most."""
     design, found = assessment.design, []
-    curves = {"gain": assessment.by_gain_error, "shift": assessment.by_shift, "entry": assessment.by_tolerance}
-    for kind, curve in curves.items():
-        own = 0.0 if kind == "entry" else own_tolerance(design, kind)
+    for against, kind in {"gain": "gain", "shift": "shift", "tolerance": "entry"}.items():
+        curve, own = assessment.robustness[against], 0.0 if kind == "entry" else own_tolerance(design, kind)
         if (size := min((one for one in curve if one > own), default=None)) is not None:
             error, nominal = assessment.error(curve[size]).value, assessment.error(curve[own]).value
             cause = words.build_error(kind, size, assessment.axis)

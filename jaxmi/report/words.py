@@ -53,7 +53,7 @@ def cell(figure: Mapping[str, float]) -> str:
 
 def amount(value: float, unit: str | None = None) -> str:
     """A figure as its table rounds it."""
-    return rounded({"value": value, "stderr": 0})[0] + f" {unit}" * bool(unit)
+    return rounded({"value": value, "stderr": 0})[0] + (f" {unit}" if unit else "")
 
 
 def number(value: float, unit: str | None = None, digits: int = 3) -> str:
@@ -124,14 +124,14 @@ def _rules(choice: jaxmi.Catalogue | jaxmi.Select) -> Iterator[str]:
 def _constraint(limit: Any) -> str:
     match limit:
         case jaxmi.Box():
-            smooth = f", smoothed over {limit.smoothness:g} columns" * bool(limit.smoothness)
+            smooth = f", smoothed over {limit.smoothness:g} columns" if limit.smoothness else ""
             return f"Every value lies from {limit.low:g} to {limit.high:g}{smooth}"
         case jaxmi.Binary():
             return "Every value is −1 or +1" if limit.signed else "Every value is 0 or 1"
         case jaxmi.Catalogue():
             return ", ".join([f"The parts come from a catalogue of {limit.n_options:,}", *_rules(limit)])
         case jaxmi.Select():
-            return ", ".join(["The device reads only the chosen ones", *_rules(limit)])
+            return ", ".join(["Only the chosen ones are read", *_rules(limit)])
         case jaxmi.Bandpasses():
             return "Each is a Gaussian bandpass"
         case jaxmi.Parametric():

@@ -83,8 +83,8 @@ def test_the_verdict_warns_of_a_fragile_design_and_names_the_best_alternative(pl
     worse = made(BLOCKS, noise_cov=4.0)
     barred = dataclasses.replace(plain, record=dataclasses.replace(plain.record, buildable=False))
     assessment = report.assess(plain, TEST, shifts=[], rivals={"bandpass": worse, "PCA": barred})
-    assert list(assessment.by_gain_error) == [0, 0.01, 0.03, 0.1]
-    assert assessment.by_gain_error[0.01].rmse.value == pytest.approx(np.hypot(0.25, 1.04), rel=0.1)
+    assert list(assessment.robustness["gain"]) == [0, 0.01, 0.03, 0.1]
+    assert assessment.robustness["gain"][0.01].rmse.value == pytest.approx(np.hypot(0.25, 1.04), rel=0.1)
     page = report.design_report(assessment, TEST, units="electrons")
     build, result, warning = page.verdict
     assert build == "Build the 3 filters shown below."
@@ -93,7 +93,8 @@ def test_the_verdict_warns_of_a_fragile_design_and_names_the_best_alternative(pl
     assert "electrons" in warning
     assert "PCA: the principal components" in page.grids[0].caption
     assert page.remarks[:2] == [
-        f"Method: a search from the analytic gradients, then refined end to end. {plain.record.status}",
+        f"Method: a search under a Gaussian mixture that was fitted to the rows, then refined end to end. "
+        f"{plain.record.status}",
         "A note.",
     ]
 
@@ -102,7 +103,7 @@ def test_shifts_are_in_the_axis_unit_and_only_for_spectra(ax, plain):
     report.plot_robustness(ax, report.assess(plain, TEST, gain_errors=[], shifts=[1]), "shift")
     assert (ax.get_xlabel(), list(ax.lines[0].get_xdata())) == ("Shift error (nm)", [0, 10])
     unordered = Table(np.random.default_rng(0).uniform(50, 150, (700, 12)))
-    assert not report.assess(plain, unordered, gain_errors=[]).by_shift
+    assert not report.assess(plain, unordered, gain_errors=[]).robustness["shift"]
 
 
 def test_parts_are_listed_by_name_and_cost_as_text(plain):
@@ -117,9 +118,12 @@ def test_parts_are_listed_by_name_and_cost_as_text(plain):
 
 def test_parameters_are_listed_in_their_units(plain):
     theta = {"peak": np.array([415.0, 455, 495]), "width": np.full(3, 40.0)}
-    page = page_of(dataclasses.replace(plain, constraint=jaxmi.Bandpasses(AXIS.values), parameters=theta))
+    bandpasses = dataclasses.replace(plain, constraint=jaxmi.Bandpasses(AXIS.values), parameters=theta)
+    page = page_of(bandpasses)
     assert table(page, "What to build")["Width at half height (nm)"] == ["40"] * 3
     assert page.verdict[0] == "Build 3 filters at 415, 455 and 495 nm."
+    sweep = report.sweep_report([report.assess(bandpasses, TEST, diagnose=False)])
+    assert table(sweep, "What to build")["Chosen"] == ["415, 455 and 495 nm"]
     theta = {"layers": [np.ones((3, 2))], "peak": theta["peak"]}
     page = page_of(dataclasses.replace(plain, constraint=jaxmi.Parametric(abs, theta), parameters=theta))
     assert table(page, "What to build")["peak"] == ["415", "455", "495"]
@@ -145,12 +149,14 @@ def test_bands_are_drawn_over_the_means_and_targets_keep_their_units(ax):
 
 def test_sites_are_drawn_on_the_image_and_on_the_map(plain):
     design = dataclasses.replace(plain, device=dataclasses.replace(plain.device, A=np.eye(12)[[1, 6, 11]]))
-    image, chart = Figure().subplots(2)
+    image, chart, pairs = Figure().subplots(3)
     report.plot_sites(image, design, TEST, image_shape=(3, 4))
     assert image.lines[-1].get_xydata().tolist() == [[1, 0], [2, 1], [3, 2]]
     positions = np.column_stack([np.arange(12) * 10, np.arange(12) % 4])
     report.plot_sites(chart, dataclasses.replace(design, constraint=jaxmi.Select(positions=positions)))
     assert chart.lines[-1].get_xydata().tolist() == [[10, 1], [60, 2], [110, 3]]
+    report.plot_reconstructions(pairs, dataclasses.replace(design, constraint=jaxmi.Select(positions=positions)), TEST.x[:1])
+    np.testing.assert_allclose(pairs.collections[0].get_array()[:12], TEST.x[0])
     with pytest.raises(ValueError, match="plot_rows"):
         report.plot_sites(chart, plain)
 
@@ -185,7 +191,10 @@ def test_a_sweep_shows_where_another_measurement_stops_paying(ax, plain):
         ({"light": 1}, 2),
         ({"light": 10}, 4),
     ]
-    assert "another filter stops paying after 2" in page.verdict[1]
+    assert page.verdict[0].startswith("With 4 filters, at 10 times the light, ")
+    assert "With the light as given, there is little to gain from 4 filters over 2 filters." in page.verdict[1]
+    assert page.verdict[2] == "The error is 2.8 times as high at the light as given."
+    assert report.sweep_report(points[::2]).verdict[0].startswith("With 2 ")
     assert [panel.title for panel in page.panels[:2]] == ["RMSE against filters", "RMSE against light"]
     report.plot_sweep(ax, points[:2], "light")
     assert ax.lines[0].get_xydata().tolist() == [[1, 9], [10, 8]]

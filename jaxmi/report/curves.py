@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 
-from jaxmi import Design, Evaluation, checks
+from jaxmi import Design, checks
 from jaxmi.report import columns, words
 from jaxmi.report.assessment import Assessment
 from jaxmi.report.diagnosis import own_tolerance

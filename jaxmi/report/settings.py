@@ -45,7 +45,9 @@ def phrase(settings: Mapping[str, Any], noun: str) -> str:
     def one(key: str, value: Any) -> str:
         if key in COUNTED:
             return "no converter" if value is None else words.count(value, "bit" if key == "bits" else noun)
-        return "the light as given" if key == "light" and value in (None, 1) else _PHRASES[key].format(words.number(value))
+        if value is None or (key, value) == ("light", 1):
+            return "the light as given" if key == "light" else "another kind of noise"
+        return _PHRASES[key].format(words.number(value))
 
     return words.series(itertools.starmap(one, settings.items())) if settings else ""
 

@@ -84,6 +84,22 @@ def test_each_column_is_covered_whatever_the_shape_of_its_errors():
     np.testing.assert_allclose(((low <= new) & (new <= high)).mean(0)[[0, 3, 4, 5]], 0.7, atol=0.08)
 
 
+def test_intervals_score_better_than_split_conformal_ones_of_one_width():
+    def rows(seed):
+        """The unmeasured columns vary more as the measured one grows."""
+        rng = np.random.default_rng(seed)
+        level = rng.uniform(0, 1, (1000, 1))
+        return np.c_[level, level**2 * rng.normal(size=(1000, 3))]
+
+    def score(low, high):
+        return np.mean(high - low + 20 * ((low - new).clip(0) + (new - high).clip(0)))
+
+    design, spare, new = jaxmi.fit_decoder(np.eye(4)[:1], rows(0), noise_cov=1e-4, decoders="mixture"), rows(1), rows(2)
+    half = np.quantile(np.abs(design.reconstruct(design.measure(spare, seed=0)) - spare), 0.9, axis=0)
+    y = design.measure(new, seed=1)
+    assert score(*design.interval(y)) < 0.75 * score(design.reconstruct(y) - half, design.reconstruct(y) + half)
+
+
 def test_an_ambiguous_reading_has_a_wider_interval():
     rng, labels = np.random.default_rng(0), np.arange(600) % 2
     rows = np.column_stack([4 * labels, 50 * labels]) + rng.normal(size=(600, 2))

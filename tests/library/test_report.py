@@ -155,7 +155,9 @@ def test_sites_are_drawn_on_the_image_and_on_the_map(plain):
     positions = np.column_stack([np.arange(12) * 10, np.arange(12) % 4])
     report.plot_sites(chart, dataclasses.replace(design, constraint=jaxmi.Select(positions=positions)))
     assert chart.lines[-1].get_xydata().tolist() == [[10, 1], [60, 2], [110, 3]]
-    report.plot_reconstructions(pairs, dataclasses.replace(design, constraint=jaxmi.Select(positions=positions)), TEST.x[:1])
+    report.plot_reconstructions(
+        pairs, dataclasses.replace(design, constraint=jaxmi.Select(positions=positions)), TEST.x[:1]
+    )
     np.testing.assert_allclose(pairs.collections[0].get_array()[:12], TEST.x[0])
     with pytest.raises(ValueError, match="plot_rows"):
         report.plot_sites(chart, plain)

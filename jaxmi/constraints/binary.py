@@ -12,6 +12,7 @@ from jaxmi.constraints.ranged import AbstractRanged
 
 _ROUNDS = 20
 _FLIPS_TRIED = 12
+_MOST_FLIPPED = 4096  # Among more entries, so few flips gain too little to pay for compiling the score.
 
 
 class Binary(AbstractRanged):
@@ -27,6 +28,8 @@ class Binary(AbstractRanged):
 
     def finish(self, theta: np.ndarray, score: Score) -> np.ndarray:
         signs = self.hardened(theta)
+        if signs.size > _MOST_FLIPPED:
+            return signs
         best = score(self.matrix(signs))
         for _ in range(_ROUNDS):
             promise, before = -signs * score.gradient(self.matrix(signs)), best

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import ArrayLike
 
 from jaxmi import checks, information, limits
-from jaxmi.channel import Channel
+from jaxmi.channel import Channel, complex_vectors
 from jaxmi.constraints.matrix_power import MatrixPower
 from jaxmi.kernels.theorems import Estimate
 from jaxmi.objectives.signal import Signal
@@ -16,6 +16,10 @@ from jaxmi.optimization.monitor import Monitor
 from jaxmi.optimization.search import MOST_MEASUREMENTS, Search, default_starts, final_draws
 from jaxmi.optimization.solution import Status
 from jaxmi.priors.constellation import constellation
+from jaxmi.priors.samples import Samples
+
+_SPARE_NATS, _FEWEST_VECTORS = 2.0, 4096
+_PAIRS_PER_STEP = 2**21  # A large alphabet gets fewer draws.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +37,15 @@ class Precoder:
     capacity: float
     """What Gaussian inputs reach: a bound."""
     status: Status
+
+
+def _codebook(alphabet: Samples, capacity: float, rng: np.random.Generator) -> Samples:
+    """Enough random vectors to steer the search. Well over exp(I) of them give Y the distribution that all do."""
+    points = np.asarray(alphabet.model.latent.means).reshape(-1, 2 * alphabet.dimension)
+    size = max(4 ** int(np.ceil((capacity + _SPARE_NATS) / np.log(4))), _FEWEST_VECTORS)
+    if size >= len(points):
+        return alphabet
+    return Samples(complex_vectors(rng.choice(points, size, replace=False)), alphabet=True)
 
 
 def precode(
@@ -67,14 +80,16 @@ def precode(
         filled = np.pad(modes * limits.water_filling(1 / gains, 1.0) ** 0.5, ((0, 0), (0, streams - len(gains))))
         plain = limit.matrix(np.eye(m, streams) + 0j)
         guesses = [filled * filled.size**0.5]
-        found = Search(prior, channel, limit, Signal(), rng, monitor).run(default_starts(prior), guesses)
+        capacity = limits.channel_capacity(channel_matrix, noise, 1.0)
+        some = _codebook(prior, capacity, rng)
+        n_draws = int(np.clip(_PAIRS_PER_STEP // some.model.latent.weights.size, 128, 512))
+        found = Search(some, channel, limit, Signal(), rng, monitor, n_draws).run(default_starts(prior), guesses)
         key = key_from(rng)
 
         def nats(A: np.ndarray) -> Estimate:
             estimate = information.white_information(channel.whiten(A), prior.model, key, False, final_draws(prior))
             return Estimate(*map(float, estimate))
 
-        capacity = limits.channel_capacity(channel_matrix, noise, 1.0)
         return Precoder(ratio, noise, found.A, nats(found.A), nats(plain), nats(filled), capacity, found.status)
 
     return [at(ratio) for ratio in ratios]

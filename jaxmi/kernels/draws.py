@@ -26,6 +26,9 @@ class Draws(NamedTuple):
     """Flat over blocks and their members."""
     boost: Float[Array, "blocks size"]
     """Each component's chance of being drawn, over its weight."""
+    order: Int[Array, " components"]
+    axis: Float[Array, " m"] | None
+    """If the components were reordered, `order` roughly sorts them along this direction."""
 
     @property
     def importance(self) -> Float[Array, " n"]:
@@ -99,15 +102,16 @@ def draw(
     """
     components, m = likelihood.components, likelihood.components.means.shape[2]
     (uniform, normal), chances = _points(key, n, replicates, m), _chances(components)
-    order = jnp.arange(chances.size)
+    order, axis = jnp.arange(chances.size), None
     if reorder:
         positions = jax.lax.stop_gradient(likelihood.positions()).reshape(-1, m)
         order, axes = _along_principal_axes(positions, chances.ravel())
-        normal = matmul(normal, axes.T)
+        normal, axis = matmul(normal, axes.T), axes[:, 0]
     cumulative = running_total(chances.ravel()[order])
     component = order[jnp.searchsorted(cumulative, uniform * cumulative[-1])]
     boost = chances / cumulative[-1] / jnp.where(chances > 0, components.weights, 1)
-    return Draws(jax.vmap(likelihood.measure)(component, normal), component, jnp.where(chances > 0, boost, 1))
+    y = jax.vmap(likelihood.measure)(component, normal)
+    return Draws(y, component, jnp.where(chances > 0, boost, 1), order, axis)
 
 
 def draw_evenly(likelihood: AbstractLikelihood, key: PRNGKeyArray, n: int) -> Float[Array, "n m"]:

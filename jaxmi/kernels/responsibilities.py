@@ -14,6 +14,8 @@ from jaxmi.kernels.tiles import column_max, einsum, matmul, recomputed, split_ro
 
 LOGIT_ERROR = 2.5e-4  # The most that rounding may move an expanded logit, unless the question allows more.
 _LEAST_EVIDENCE = 1e-20  # Below this, weights that matter underflow unless the largest logit is subtracted.
+_SORTED_CHUNK = 8192  # Long chunks make for short tiles, which are near few of them.
+_FAR = 2 * 57.6  # A squared distance. All samples beyond it weigh under 1e-25, or 1e-5 of the least evidence.
 _MOST_HEADROOM = 40.0  # e⁴⁰ leaves room for a sum of many such weights in float32.
 
 
@@ -29,6 +31,8 @@ class Question(NamedTuple):
     boost: Float[Array, "blocks size"] | None = None
     """How many times too often each component was drawn."""
     logit_error: float = LOGIT_ERROR
+    axis: Float[Array, " m"] | None = None
+    """Samples and measurements in white noise are sorted along it, so that a tile can skip the chunks far from it."""
 
 
 class Posterior(NamedTuple):
@@ -69,7 +73,7 @@ def weighted_sum(r: Array, basis: Array | None, values: Float[Array, "blocks i p
 def direct(y: Float[Array, "tile m"], likelihood: AbstractLikelihood, question: Question) -> Posterior:
     """Holds every term. It is accurate for any prior, at any SNR and however far y lies from the components."""
     columns = matmul(jnp.eye(y.shape[1]), y.T)  # After a plain transpose, XLA draws y again for each component.
-    groups, values, residuals, boost, _ = question
+    groups, values, residuals, boost, *_ = question
     log_density, u, basis, flow = likelihood.terms(columns, residuals)
     logits = safe_log(likelihood.components.weights, NEVER)[..., None] + log_density
     shift = column_max(jax.lax.stop_gradient(logits).reshape(-1, len(y)))
@@ -114,6 +118,8 @@ class Chunks(NamedTuple):
     columns: Float[Array, "chunks blocks columns size"]
     """A 1, any boost, and what is averaged."""
     group: Int[Array, "chunks blocks"]
+    extent: Float[Array, "chunks 2"] | None
+    """The least and the most along the question's axis."""
 
     def weights(self, queries: Float[Array, "keys tile"]) -> Float[Array, "blocks size tile"]:
         return exp2(matmul(self.keys.reshape(-1, len(queries)), queries)).reshape(*self.keys.shape[:2], -1)
@@ -122,19 +128,21 @@ class Chunks(NamedTuple):
 def in_chunks(likelihood: AbstractLikelihood, question: Question) -> Chunks:
     """Blocks are kept whole if they have classes or are split among devices. Otherwise samples are dealt out anew."""
     components, features = likelihood.components, likelihood.features()
-    (groups, values, residuals, boost, _), (blocks, size, m) = question, components.means.shape
+    (groups, values, residuals, boost, _, axis), (blocks, size, m) = question, components.means.shape
     ones, is_flat = jnp.ones((blocks, size, 1)), not groups and not components.is_sharded
     keys = jnp.concatenate([features[..., : m + 1], ones], axis=2)
     parts = ones, None if boost is None else boost[..., None], features if residuals else values
     rows = keys, jnp.concatenate([part for part in parts if part is not None], axis=2), components.weights[..., None]
     keys, columns, weights = (array.reshape(-1, 1 if is_flat else size, array.shape[2]) for array in rows)
-    n_chunks = min(-(-blocks * size // tiling().samples), len(keys))
+    n_chunks = min(-(-blocks * size // (tiling().samples if axis is None else _SORTED_CHUNK)), len(keys))
     group = groups.block_class if groups else jnp.zeros(len(keys), int)
     (keys, columns, group), weights = split_rows((keys, columns, group), weights, n_chunks)
+    places = None if axis is None else matmul(keys[..., 1:-1], axis)
+    extent = None if places is None else jnp.stack([places.min((1, 2)), places.max((1, 2))], axis=1)
     keys = LOG2_E * (keys + safe_log(weights, NEVER) * jnp.eye(1, m + 2))
     if is_flat:
         keys, columns, group = keys.swapaxes(1, 2), columns.swapaxes(1, 2), group[:, :1]
-    return Chunks(keys, columns.mT, group)
+    return Chunks(keys, columns.mT, group, extent)
 
 
 def expanded(
@@ -144,19 +152,30 @@ def expanded(
 
     Weights are made a chunk at a time and never kept. Making them twice costs less than fetching them from memory.
     """
-    (groups, _, residuals, boost, logit_error), (blocks, size, m) = question, likelihood.components.means.shape
+    groups, _, residuals, boost, logit_error, axis = question
+    blocks, size, m = likelihood.components.means.shape
     headroom = min(m / 2, _MOST_HEADROOM)  # The sample that was sent has a log density near −m/2.
     query, offset = jax.vmap(likelihood.query, out_axes=-1)(y)
     queries = jnp.vstack([query, headroom - offset])
 
+    def weighted(chunk: Chunks, product: Callable[[Array], Array]) -> Array:
+        def near() -> Array:
+            return product(chunk.weights(queries))
+
+        if axis is None or chunk.extent is None:
+            return near()
+        places = matmul(y, axis)
+        gap = jnp.maximum(chunk.extent[0] - places.max(), places.min() - chunk.extent[1]).clip(0)
+        return jax.lax.cond(gap**2 < _FAR + 2 * headroom, near, lambda: jnp.zeros_like(jax.eval_shape(near)))
+
     @recomputed
     def add(sums: Array, chunk: Chunks) -> tuple[Array, None]:
-        part = matmul(chunk.columns, chunk.weights(queries))
+        part = weighted(chunk, lambda weights: matmul(chunk.columns, weights))
         return sums.at[chunk.group].add(part) if groups else sums + part.sum(0), None
 
     def accumulate(terms: Array) -> Array:
         terms = (terms / total).mT
-        parts = jax.lax.map(recomputed(lambda chunk: matmul(chunk.weights(queries), terms[chunk.group])), chunks)
+        parts = jax.lax.map(recomputed(lambda one: weighted(one, lambda r: matmul(r, terms[one.group]))), chunks)
         return parts.reshape(-1, terms.shape[2])[: blocks * size].reshape(blocks, size, -1)
 
     def residual_sums(centre: Array, share: Array) -> Array:

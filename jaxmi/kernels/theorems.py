@@ -13,16 +13,17 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
-from jaxmi.kernels.components import Components, entropy, safe_log
-from jaxmi.kernels.draws import draw
+from jaxmi.kernels.components import Components, Received, entropy, safe_log
+from jaxmi.kernels.draws import Draws, draw
 from jaxmi.kernels.likelihood import AbstractDiscrete, AbstractLikelihood
-from jaxmi.kernels.posterior import posterior_statistic
+from jaxmi.kernels.posterior import Statistic, posterior_statistic
 from jaxmi.kernels.responsibilities import LOGIT_ERROR, Posterior, Question
-from jaxmi.kernels.tiles import Result, in_turn, matmul
+from jaxmi.kernels.tiles import Result, in_turn, matmul, on_cpu
 from jaxmi.kernels.weights import weight_gradient
 
 REPLICATES = 16
 _ROUNDING = 0.15  # Over √draws, the error in a logit that a gradient's own noise hides. A stated error would miss it.
+_WORTH_SORTING = 2**16  # Samples. Fewer make too few chunks to skip.
 _WORTH_REORDERING = 1024  # With fewer draws, the sort costs more than the variance that it saves.
 
 
@@ -49,6 +50,27 @@ def _statistic(link: Callable, groups: Components | None, posterior: Posterior, 
     return Result(divergence * posterior.importance, posterior.accumulate(posterior.contrasts(link) * share))
 
 
+def _is_worth_sorting(likelihood: AbstractLikelihood, question: Question, draws: Draws) -> bool:
+    """An accelerator would wait for the host to decide on each chunk."""
+    components = likelihood.components
+    is_flat = question.groups is None and not components.is_sharded and isinstance(likelihood, Received)
+    return is_flat and draws.axis is not None and components.weights.size >= _WORTH_SORTING and on_cpu()
+
+
+def _sorted(statistic: Statistic, likelihood: AbstractLikelihood, question: Question, draws: Draws) -> Result:
+    """With samples and draws in order along one axis. At high SNR, most of the pairs are then skipped."""
+    components, order = likelihood.components, draws.order
+    weights, means, boost = (
+        array.reshape(len(order), -1)[order].reshape(array.shape)
+        for array in (components.weights, components.means, draws.boost)
+    )
+    likelihood = Received(dataclasses.replace(components, weights=weights, means=means), is_placed=likelihood.is_placed)
+    y = draws.y[jnp.argsort(matmul(draws.y, draws.axis))]
+    per_draw, sums = posterior_statistic(statistic, likelihood, question._replace(boost=boost, axis=draws.axis), y)
+    flat = sums.reshape(len(order), -1)
+    return Result(per_draw, jnp.zeros_like(flat).at[order].set(flat, unique_indices=True).reshape(sums.shape))
+
+
 def _evaluate(
     likelihood: AbstractLikelihood, key: PRNGKeyArray, label: bool, n: int, replicates: int
 ) -> tuple[Float[Array, " n"], Array, Array | None]:
@@ -60,7 +82,10 @@ def _evaluate(
     draws = draw(likelihood, key, n, replicates=replicates, reorder=replicates == 1 and n >= _WORTH_REORDERING)
     logit_error = max(_ROUNDING / max(n, _WORTH_REORDERING) ** 0.5, LOGIT_ERROR) if replicates == 1 else LOGIT_ERROR
     question = Question(groups, residuals=True, boost=draws.boost, logit_error=logit_error)
-    per_draw, sums = posterior_statistic(partial(_statistic, likelihood.link, groups), likelihood, question, draws.y)
+    statistic = partial(_statistic, likelihood.link, groups)
+    if _is_worth_sorting(likelihood, question, draws):
+        return *_sorted(statistic, likelihood, question, draws), None
+    per_draw, sums = posterior_statistic(statistic, likelihood, question, draws.y)
     if gaussians is None:
         return per_draw, sums, None
     slopes = sums[:, 1:]

@@ -65,8 +65,12 @@ def on_device(tree: PyTree) -> PyTree:
         return jax.tree.map(lambda leaf: jax.device_put(leaf) if isinstance(leaf, np.ndarray) else leaf, tree)
 
 
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
 def tiling() -> Tiling:
-    return _CPU if jax.default_backend() == "cpu" else _ACCELERATOR
+    return _CPU if on_cpu() else _ACCELERATOR
 
 
 class Result(NamedTuple):
@@ -86,7 +90,7 @@ def recomputed(function: Callable) -> Callable:
 
 def in_turn(function: Callable) -> Callable:
     """Under `vmap`, a CPU takes one member at a time, since a batch of tiles outgrows its cache."""
-    if tiling() is not _CPU:
+    if not on_cpu():
         return function
     looped = jax.custom_jvp(jax.custom_batching.sequential_vmap(function))
     looped.defjvp(partial(jax.jvp, function))  # `sequential_vmap` itself has no reverse mode.

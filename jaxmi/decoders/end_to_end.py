@@ -29,7 +29,7 @@ from jaxmi.optimization.schedules import Ramp
 
 BATCH = 256
 _HIDDEN = (128, 128, 128)
-_STEPS = 2000
+_FEWEST_STEPS, _MOST_STEPS, _ROWS_PER_STEP = 1300, 2000, 12
 _BENCH_ROWS, _BENCH_ROWS_PER_READING = 256, 8
 _MOST_ENTRIES = 2**25
 RATE, _DEVICE_RATE = 0.007, 0.06
@@ -187,7 +187,7 @@ class Trainer:
         self._task = _single(
             EndToEnd(training.objective, self._movable.constraint, source, *parts, min(sample.n_train, n))
         )
-        self._steps, self.history = _STEPS, np.zeros(0)
+        self._steps, self.history = np.clip(n // _ROWS_PER_STEP, _FEWEST_STEPS, _MOST_STEPS), np.zeros(0)
 
     @property
     def theta(self) -> Any:
@@ -218,12 +218,12 @@ class Trainer:
         )
         self.history = np.append(self.history, losses)
 
-    def train(self) -> "Trainer":
+    def train(self, length: float = 1.0) -> "Trainer":
         """On the training rows: the network alone, then with A free, with A rounded, and alone for the final A."""
-        self._descend(0.1, 1.0, 1.0, "decoder", moves=0.0)
-        self._descend(0.6, 1.0, 0.25, "end to end", hardness=0.0)
-        self._descend(0.1, 0.2, 0.05, "end to end, as built")
-        self._descend(0.2, 0.35, 0.0, "decoder, as built", moves=0.0)
+        self._descend(0.1 * length, 1.0, 1.0, "decoder", moves=0.0)
+        self._descend(0.6 * length, 1.0, 0.25, "end to end", hardness=0.0)
+        self._descend(0.1 * length, 0.2, 0.05, "end to end, as built")
+        self._descend(0.2 * length, 0.35, 0.0, "decoder, as built", moves=0.0)
         return self
 
     def learn_all_rows(self) -> None:

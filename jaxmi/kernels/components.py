@@ -53,24 +53,16 @@ class Components(eqx.Module):
 
 
 class Received(AbstractLikelihood):
-    """The Gaussian likelihood: y = z + N(0, I), and so N(z_k, K_k) under component k. The residual is K⁻¹(z − y).
-
-    `noise` is the root of a further covariance for each Gaussian component, such as shot noise matched by its moments.
-    It widens K_k, but is no part of the signal: nothing is regressed on it, and it carries no information.
-    """
+    """y = z + N(0, I), and so N(z_k, K_k) under component k. The residual is K⁻¹(z − y)."""
 
     components: Components
     gaussians: Gaussians | None
-    noise_entropy: Float[Array, " blocks"] | None
     expands: bool = eqx.field(static=True)
     is_placed: bool = eqx.field(static=True)
 
-    def __init__(
-        self, components: Components, noise: Float[Array, "blocks rank m"] | None = None, *, is_placed: bool = False
-    ) -> None:
-        self.components = components if noise is None else components.widened(noise)
-        self.gaussians = None if self.components.roots is None else factorise(self.components.roots)
-        self.noise_entropy = None if noise is None else factorise(noise).information
+    def __init__(self, components: Components, *, is_placed: bool = False) -> None:
+        self.components = components
+        self.gaussians = None if components.roots is None else factorise(components.roots)
         self.expands, self.is_placed = self.gaussians is None, is_placed
 
     def measure(self, component: Array, normal: Array) -> Array:

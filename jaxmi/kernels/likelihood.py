@@ -33,8 +33,6 @@ class AbstractLikelihood(eqx.Module):
     components: eqx.AbstractVar["Components"]
     """Of the noise-free measurement z."""
     gaussians: eqx.AbstractVar[Gaussians | None]
-    noise_entropy: eqx.AbstractVar[Float[Array, " blocks"] | None]
-    """For Gaussian components with noise of their own, h(y | z, k) less the entropy of N(0, I)."""
     expands: eqx.AbstractVar[bool]
     """Whether the log density is a product of `features` and `query`."""
     is_placed: eqx.AbstractVar[bool]
@@ -81,7 +79,7 @@ class AbstractDiscrete(AbstractLikelihood):
 
     unit: eqx.AbstractVar[Float[Any, " m"]]
     """z is each reading over its unit."""
-    gaussians = noise_entropy = None
+    gaussians = None
 
     @abc.abstractmethod
     def given(self, components: "Components", is_placed: bool) -> Self:

@@ -9,11 +9,9 @@ from jaxtyping import Array, Bool, Float, PyTree
 from jaxmi.kernels import devices
 from jaxmi.kernels.likelihood import AbstractDiscrete, AbstractLikelihood
 from jaxmi.kernels.responsibilities import Posterior, Question, direct, expanded, in_chunks
-from jaxmi.kernels.tiles import Result, TileFunction, over_tiles
+from jaxmi.kernels.tiles import Result, TileFunction, over_tiles, tiling
 
 Statistic = Callable[[Posterior, PyTree, Float[Array, " tile"]], Result]
-
-_LEAST_PAIRS = 2**18  # A smaller job is not worth compiling a second contraction for.
 
 
 @jax.custom_batching.custom_vmap
@@ -68,5 +66,5 @@ def posterior_statistic(
         _, each, length, _ = chunks.keys.shape
         return over_tiles(one, rows, share, max(each * length, p * (max(each, groups.n_classes) if groups else 1)))
 
-    function = by_expansion if likelihood.expands and len(y) * blocks * size > _LEAST_PAIRS else directly
+    function = by_expansion if likelihood.expands and len(y) * blocks * size > tiling().least_pairs else directly
     return over_measurements(function, likelihood, (y, extras))

@@ -101,14 +101,15 @@ def _evaluator(likelihood: AbstractLikelihood, label: bool, n: int, replicates: 
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(2, 3, 4))
-def _per_draw(
-    likelihood: AbstractLikelihood, key: PRNGKeyArray, label: bool, n: int, replicates: int
+def draws_of_information(
+    likelihood: AbstractLikelihood, key: PRNGKeyArray, label: bool, n: int, replicates: int = 1
 ) -> Float[Array, " n"]:
+    """Draws whose mean is I(C;Y) or I(X;Y) in nats, and has the analytic gradient. One replicate varies least."""
     return _evaluator(likelihood, label, n, replicates)(likelihood, key)[0]
 
 
-@partial(_per_draw.defjvp, symbolic_zeros=True)
-def _per_draw_jvp(label: bool, n: int, replicates: int, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+@partial(draws_of_information.defjvp, symbolic_zeros=True)
+def _information_jvp(label: bool, n: int, replicates: int, primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     """Every draw gets the derivative of the mean, which is all that is ever taken of them."""
     (likelihood, key), change = primals, tangents[0].components
     per_draw, means, roots = _evaluator(likelihood, label, n, replicates)(likelihood, key)
@@ -121,16 +122,6 @@ def _per_draw_jvp(label: bool, n: int, replicates: int, primals: tuple, tangents
     known = type(None), jax.custom_derivatives.SymbolicZero
     slope = sum((step * gradient()).sum() for step, gradient in terms if not isinstance(step, known))
     return per_draw, jnp.full_like(per_draw, slope)
-
-
-def draws_of_information(
-    likelihood: AbstractLikelihood, key: PRNGKeyArray, label: bool, n: int, replicates: int = 1
-) -> Array:
-    """Draws whose mean is I(C;Y) or I(X;Y) in nats, and has the analytic gradient. One replicate varies least."""
-    per_draw = _per_draw(likelihood, key, label, n, replicates)
-    if label or likelihood.noise_entropy is None:
-        return per_draw
-    return per_draw - (likelihood.components.weights[:, 0] * likelihood.noise_entropy).sum()
 
 
 def information(likelihood: AbstractLikelihood, key: PRNGKeyArray, label: bool, n: int) -> Estimate:

@@ -25,10 +25,12 @@ class Tiling(NamedTuple):
     """In a chunk, where samples are tiled as well as rows."""
     rows: int
     """The most in a tile. A longer sum in one product loses digits that a small gradient needs."""
+    least_pairs: int = 2**18
+    """A smaller job is not worth compiling a second contraction for, or waiting to hear which of the two to use."""
 
 
 _CPU = Tiling(2**21, 512, 2**13)  # About the size of the cache, and enough for XLA to thread well.
-_ACCELERATOR = Tiling(2**27, 2**15, 2**18)  # Large enough to hide the cost of launching each kernel.
+_ACCELERATOR = Tiling(2**27, 2**15, 2**18, 2**27)  # Large enough to hide the cost of launching each kernel.
 
 
 def matmul(a: Any, b: Any) -> Any:

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 import equinox as eqx
+import jax
 import numpy as np
 
 from jaxmi import checks
@@ -20,12 +21,13 @@ def _activation(hidden: Any) -> Any:
 
 
 def _layers(weights: tuple[Any, ...], biases: tuple[Any, ...], hidden: Any) -> Any:
+    """Training takes an accelerator's quicker, coarser products."""
     for matrix, bias in zip(weights[:-1], biases, strict=False):
-        hidden = _activation(matmul(hidden, matrix) + bias)
-    return matmul(hidden, weights[-1]) + biases[-1]
+        hidden = _activation(hidden @ matrix + bias)
+    return hidden @ weights[-1] + biases[-1]
 
 
-_compiled = quick_jit(_layers)
+_compiled = quick_jit(jax.default_matmul_precision("highest")(_layers))  # To agree with NumPy.
 
 
 class Network(eqx.Module):
@@ -42,7 +44,8 @@ class Network(eqx.Module):
         inputs, parameters = x.astype(self.weights[0].dtype), (self.weights, self.biases)
         if isinstance(x, np.ndarray) and inputs.dtype == np.float32 and len(x) >= _BLOCK:
             *blocks, rest = np.split(inputs, range(_BLOCK, len(x) + 1, _BLOCK))
-            output = np.concatenate([*(_compiled(*parameters, block) for block in blocks), _layers(*parameters, rest)])
+            placed = jax.device_put(parameters)
+            output = np.concatenate([*(_compiled(*placed, block) for block in blocks), _layers(*parameters, rest)])
         else:
             output = _layers(*parameters, inputs)
         return output if self.skip is None else output + matmul(x, self.skip)

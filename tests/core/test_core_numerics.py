@@ -16,7 +16,7 @@ from core_oracles import problem, relative
 import jaxmi
 from jaxmi import information
 from jaxmi.channel import Channel
-from jaxmi.kernels import moments, tiles
+from jaxmi.kernels import moments, responsibilities, theorems, tiles
 from jaxmi.kernels.components import Received
 from jaxmi.kernels.draws import _net
 from jaxmi.kernels.exponential import exp2
@@ -95,6 +95,22 @@ def test_tiled_equals_dense(spread, k, label, monkeypatch):
 
     for tiled, dense in zip(evaluate(100, 100), evaluate(2**30, 2**30), strict=True):
         assert relative(tiled, np.asarray(dense)) < 1e-4
+
+
+@pytest.mark.parametrize("gain", [0.5, 12])
+def test_skipping_far_samples_changes_nothing(gain, monkeypatch):
+    rng = np.random.default_rng(0)
+    prior = jaxmi.Samples(rng.normal(size=(3001, 3)), weights=rng.random(3001) ** 3)
+    A, channel = gain * rng.normal(size=(2, 3)), Channel(1.0, 2, complex_input=False)
+    monkeypatch.setattr(responsibilities, "_SORTED_CHUNK", 100)
+    monkeypatch.setattr(tiles, "_CPU", tiles.Tiling(2**13, 512, 2**13))
+
+    def evaluate(worth_sorting):
+        monkeypatch.setattr(theorems, "_WORTH_SORTING", worth_sorting)
+        return jax.jit(lambda A: information.value_and_gradient(A, prior.model, channel, KEY, False, 1024))(A)
+
+    for skipping, whole in zip(evaluate(0), evaluate(2**30), strict=True):
+        assert relative(skipping, np.asarray(whole)) < 1e-3
 
 
 @pytest.mark.parametrize("about", ["signal", "label"])

@@ -8,7 +8,7 @@ from core_cases import KEY, OPTIONS, both_priors, both_theorems, link, prior_of
 from core_oracles import problem, relative
 
 import jaxmi
-from jaxmi.kernels import moments, theorems
+from jaxmi.kernels import moments
 from jaxmi.kernels.components import Received
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
@@ -58,23 +58,6 @@ def test_one_gaussian_has_closed_forms_with_no_sampling_error(is_complex):
     assert estimate.value == pytest.approx(exact(p.A), rel=1e-5)
     assert estimate.stderr < 1e-6
     assert relative(jaxmi.mi_gradient(*link(p), key=KEY, n_samples=16), oracle.finite_difference(exact, p.A)) < 1e-4
-
-
-def test_noise_that_is_matched_by_moments_carries_no_information():
-    """Each Gaussian gets the same further noise, which is then the channel's own."""
-    p, root = problem(0, spread=0.35)._replace(noise=np.eye(2)), np.array([[1.0, 0.5]])
-    model = prior_of(p).model
-
-    def estimate(A, root):
-        return theorems.information(Received(model.measure(A), jax.numpy.stack([root] * 7)), KEY, False, 2**14).value
-
-    def exact(root):
-        return oracle.information(p._replace(noise=np.eye(2) + root.T @ root), "signal")
-
-    value, gradients = jax.jit(jax.value_and_grad(estimate, (0, 1)))(p.A, root)
-    assert value == pytest.approx(exact(root), rel=0.01)
-    assert relative(gradients[0], oracle.gradient(p._replace(noise=np.eye(2) + root.T @ root), "signal")) < 0.02
-    assert relative(gradients[1], oracle.finite_difference(exact, root)) < 0.02
 
 
 def test_squared_error_and_its_gradient_match_quadrature():

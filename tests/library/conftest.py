@@ -92,9 +92,9 @@ def accuracy():
     return under_noise
 
 
-@pytest.fixture(scope="session")
-def _lowered():
-    """One listener serves every test, because jax 0.7 cannot remove one."""
+@pytest.fixture
+def compilations():
+    """A list that grows with each program that JAX lowers, whether or not a cache on disk then holds it."""
     seen = []
 
     def listen(event, seconds, **details):
@@ -102,14 +102,8 @@ def _lowered():
             seen.append(details.get("fun_name"))
 
     jax.monitoring.register_event_duration_secs_listener(listen)
-    return seen
-
-
-@pytest.fixture
-def compilations(_lowered):
-    """A list that grows with each program that JAX lowers, whether or not a cache on disk then holds it."""
-    _lowered.clear()
-    return _lowered
+    yield seen
+    jax.monitoring.unregister_event_duration_listener(listen)
 
 
 @pytest.fixture

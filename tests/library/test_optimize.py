@@ -139,6 +139,15 @@ def test_a_precoder_escapes_the_local_optimum_at_any_gain(key, gain):
     assert found.information.value == pytest.approx(true, abs=0.01)
 
 
+def test_a_large_alphabet_nears_capacity_at_low_snr():
+    """Only some of the 16,384 vectors steer the search. So many streams can imitate a Gaussian input."""
+    H = np.random.default_rng(0).normal(size=(2, 7))
+    (found,) = jaxmi.precode(H, "qpsk", -3, n_streams=7)
+    capacity = 2 * water_filled(np.linalg.svd(H)[1] ** 2 / found.noise_cov, 1)
+    assert found.information.value == pytest.approx(capacity, abs=0.02)
+    assert found.no_precoding.value < capacity - 0.3
+
+
 def test_a_range_of_snrs_is_compared_with_its_references_and_compiles_once(compilations):
     jaxmi.precode(LINK, "qpsk", 10)
     compilations.clear()

@@ -63,6 +63,24 @@ def test_the_program_for_accelerators_takes_the_same_steps(quick_fit, train, mon
     assert losses[1:].mean() < unmoved[1:].mean()
 
 
+@pytest.mark.slow
+def test_a_default_fit_compiles_few_programs_and_seldom_waits_for_the_host(train, compilations, monkeypatch):
+    advance, wait, waits, chunks = loop.advance, jax.block_until_ready, [], []
+
+    def counted(task, optimizer, state, keys, rates):
+        assert all(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves((task, state)))  # None is copied again.
+        chunks.append(None)
+        return advance(task, optimizer, state, keys, rates)
+
+    monkeypatch.setattr(loop, "advance", counted)
+    monkeypatch.setattr(loop, "_QUEUED_SECONDS", 1e6)  # As if the device were quick.
+    monkeypatch.setattr(jax, "block_until_ready", lambda tree: waits.append(None) or wait(tree))
+    jax.clear_caches()
+    jaxmi.fit(*train, n_measurements=2, snr_db=10)
+    assert len(compilations) <= 6
+    assert len(waits) <= 16 < len(chunks)
+
+
 SHARED_BATCH = """
 import jax, numpy as np
 from jaxmi.kernels.devices import count, over_batch

@@ -81,7 +81,7 @@ class Refinement(AbstractSearch):
     def _further(self, judge: Judge, run: _Run) -> Iterator[Candidate]:
         """Matched noise can lead the theorems into another basin than the real detector's, so start afar too.
 
-        The better run then has a second cycle, since simulated effects give it endless new readings.
+        The better run then has a longer second cycle, since simulated effects give it endless new readings.
         """
         first = judge.latest
         usual = next(iter(usual_designs(judge.job, run.start.features, judge.problem).values()))
@@ -92,11 +92,11 @@ class Refinement(AbstractSearch):
                 yield self._moved(judge, other)
                 run = other if judge.latest.decoding.losses.mean() < first.decoding.losses.mean() else run
         if len(judge.job.sample.x) >= _ROWS_FOR_TWO_CYCLES:
-            yield self._moved(judge, run._replace(trainer=copy.copy(run.trainer)))
+            yield self._moved(judge, run._replace(trainer=copy.copy(run.trainer)), length=2.0)
 
-    def _moved(self, judge: Judge, run: _Run) -> Candidate:
+    def _moved(self, judge: Judge, run: _Run, length: float = 1.0) -> Candidate:
         job, (start, training, movable, trainer) = judge.job, run
-        trainer.train()
+        trainer.train(length)
         A, theta = movable.constraint.built(trainer.theta), trainer.theta
         found = dict(zip(map(id, training.device.detector), trainer.bench.with_parameters(trainer.tuning), strict=True))
         fits = [kind.fit for kind in job.decoders if kind is not NetworkDecoder]

@@ -13,13 +13,13 @@ from jaxmi.kernels.theorems import Estimate
 from jaxmi.objectives.signal import Signal
 from jaxmi.optimization.loop import key_from
 from jaxmi.optimization.monitor import Monitor
-from jaxmi.optimization.search import MOST_MEASUREMENTS, Search, default_starts, final_draws
+from jaxmi.optimization.search import MOST_MEASUREMENTS, N_DRAWS, Search, default_starts, final_draws
 from jaxmi.optimization.solution import Status
 from jaxmi.priors.constellation import constellation
 from jaxmi.priors.samples import Samples
 
 _SPARE_NATS, _FEWEST_VECTORS = 2.0, 4096
-_PAIRS_PER_STEP = 2**21  # A large alphabet gets fewer draws.
+_PAIRS_PER_STEP, _FEWEST_DRAWS = 2**21, 128  # A large alphabet gets fewer draws.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,7 +82,7 @@ def precode(
         guesses = [filled * filled.size**0.5]
         capacity = limits.channel_capacity(channel_matrix, noise, 1.0)
         some = _codebook(prior, capacity, rng)
-        n_draws = int(np.clip(_PAIRS_PER_STEP // some.model.latent.weights.size, 128, 512))
+        n_draws = int(np.clip(_PAIRS_PER_STEP // some.model.latent.weights.size, _FEWEST_DRAWS, N_DRAWS))
         found = Search(some, channel, limit, Signal(), rng, monitor, n_draws).run(default_starts(prior), guesses)
         key = key_from(rng)
 

@@ -16,10 +16,11 @@ from jaxmi.features.base import AbstractFeatures
 from jaxmi.fitting.job import Job
 from jaxmi.fitting.judge import Candidate
 from jaxmi.fitting.problem import Problem
-from jaxmi.optimization.search import Found, Search
+from jaxmi.optimization.search import N_DRAWS, Found, Search
 from jaxmi.priors.base import AbstractPrior
 
 CHECKED_ROWS = 512
+_FEW_DRAWS, _FEW_CLASSES = 256, 32  # Enough for each step of a small constellation.
 _BENCH_ROWS = 256
 _BENCH_ROWS_PER_READING = 16
 
@@ -108,7 +109,9 @@ class Steering:
             problem.noise_cov if self._bench is None else 1.0, len(problem.noise_cov), complex_input=False
         )
         rng = checks.seeded(job.seed, 2)
-        self.search = Search(prior, channel, problem.limit, job.objective, rng, job.monitor, bench=self._bench)
+        latent = prior.model.latent
+        n_draws = _FEW_DRAWS if latent.roots is None and latent.n_classes <= _FEW_CLASSES else N_DRAWS
+        self.search = Search(prior, channel, problem.limit, job.objective, rng, job.monitor, n_draws, self._bench)
 
     def candidate(self, method: str, found: Found) -> Candidate:
         A = found.A if self._projection is None else found.A @ self._projection

@@ -30,6 +30,7 @@ from jaxmi.optimization.solution import Solution, Status
 from jaxmi.priors.base import AbstractPrior
 
 MOST_MEASUREMENTS = 256
+N_DRAWS = 512  # For each step.
 ADAM = optax.adam(0.1, b2=0.99, eps=1e-16)  # The gradient is as small as the SNR, and must still outweigh eps.
 _TRIAL = Ramp(100, 1.0, 0.1)
 _SHAKE = 0.1  # Starts are shaken by this much, because symmetric ones are saddle points.
@@ -92,7 +93,7 @@ class Search:
         objective: AbstractObjective,
         rng: np.random.Generator,
         monitor: Monitor,
-        n_samples: int = 512,
+        n_samples: int = N_DRAWS,
         bench: Bench | None = None,
     ):
         if channel.is_complex and constraint.is_real:
@@ -216,7 +217,7 @@ def optimize(
     effects: Sequence[AbstractEffect] = (),
     optimizer: optax.GradientTransformation | None = None,
     n_starts: int | None = None,
-    n_samples: int = 512,
+    n_samples: int = N_DRAWS,
     max_steps: int = 2000,
     progress: bool | None = None,
 ) -> Solution:

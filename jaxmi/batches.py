@@ -4,7 +4,7 @@ import copy
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -160,6 +160,20 @@ class Rows:
         return result
 
 
+class Stream(Protocol):
+    """The rows that a sample has no room for."""
+
+    @property
+    def n_rows(self) -> int:
+        """In the whole table."""
+
+    def window(self, number: int) -> "Sample":
+        """The sample with other rows in the places of its own. Each keeps its class, and its side of the split."""
+
+    def rest(self, held_too: bool) -> Iterator["Sample"]:
+        """Each of the other rows once, in batches, with or without those in the validation rows' groups."""
+
+
 @dataclasses.dataclass(frozen=True)
 class Sample:
     """The weighted rows that a design is fitted to. Those that are held out for validation come last."""
@@ -173,6 +187,7 @@ class Sample:
     groups: np.ndarray | None = None
     class_factors: np.ndarray | None = None
     """What a row of each class counts for, where the sample holds more than its share of a rare class."""
+    stream: Stream | None = None
 
     @property
     def n_classes(self) -> int:
@@ -202,6 +217,14 @@ class Sample:
 
     def training(self) -> "Sample":
         return self.take(slice(self.n_train), self.n_train)
+
+    def few(self, most: int) -> "Sample":
+        """The first training rows, which are a random part, with one of each class and the validation rows."""
+        some = np.union1d(np.arange(min(self.n_train, most)), np.unique(self.codes, return_index=True)[1])
+        return self.take(np.append(some, np.arange(self.n_train, len(self.x))), len(some))
+
+    def rest(self, held_too: bool) -> Iterator["Sample"]:
+        return iter(()) if self.stream is None else self.stream.rest(held_too)
 
 
 def standardiser(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

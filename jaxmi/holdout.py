@@ -85,7 +85,15 @@ def _blocks(sketch: np.ndarray, codes: np.ndarray) -> np.ndarray | None:
 def _first_seen(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each distinct value first occurs, in order, and each value's number among those."""
     _, first, numbers = np.unique(values, return_index=True, return_inverse=True)
-    return np.sort(first), np.argsort(np.argsort(first))[numbers]
+    is_first = np.zeros(len(values), bool)
+    is_first[first] = True
+    return np.flatnonzero(is_first), (is_first.cumsum() - 1)[first][numbers]
+
+
+def has_replicates(rows: Rows) -> bool:
+    hashes, sketch = _summarise(rows)
+    first = _first_seen(hashes)[0]
+    return _FEWEST_DISTINCT <= len(np.unique(_replicates(sketch[first]))) < len(first)
 
 
 def find_groups(rows: Rows, codes: np.ndarray) -> Grouping:

@@ -72,6 +72,19 @@ class Training:
         return np.concatenate([part.reshape(draws, -1, m) for part in parts], axis=1)
 
 
+def goal_for(goal: Goal, sample: Sample) -> Callable[[Sample], tuple[np.ndarray, np.ndarray]]:
+    """A function that gives the `wanted` and the `codes` of the sample's goal for other rows."""
+    firsts, centre = np.unique(sample.codes, return_index=True)[1], sample.targets.mean(0)
+
+    def of(rows: Sample) -> tuple[np.ndarray, np.ndarray]:
+        alike, basis = firsts[rows.codes], goal.basis
+        if basis is None:
+            return goal.wanted[alike], goal.codes[alike]
+        return (rows.targets - centre) @ basis.T @ np.linalg.pinv(basis @ basis.T), goal.codes[alike]
+
+    return of
+
+
 class AbstractDecoder(eqx.Module):
     """A map from rows of readings to class probabilities or to estimates, all NumPy arrays.
 

@@ -2,6 +2,7 @@
 
 The classifier has seen the rows' labels, so those would flatter it. Instead each row belongs to every class in
 proportion to its calibrated probabilities. Rows are binned by their top class, and by how sure of it they are.
+A table that is too large for the sample also shows well enough which class comes second.
 """
 
 from collections.abc import Callable
@@ -25,12 +26,21 @@ _STRAY_ROWS = 100  # A bin of this many rows has shown half of the errors that i
 _MOST_HELD_OUT_WEIGHT = 10
 _IMAGINED_SHARE = 0.02
 _BINS_PER_CLASS = 16
+_ROWS_PER_PAIR, _MOST_PAIRS = 30, 256
 _SIMULATED_ROWS = 2**15
 _MOST_ENTRIES = 2**24
 
 
 def _sums(values: np.ndarray, groups: np.ndarray, weights: np.ndarray, n_groups: int) -> np.ndarray:
     return scipy.sparse.csr_array((weights, (groups, np.arange(len(groups)))), (n_groups, len(groups))) @ values
+
+
+def _by_runner_up(bins: np.ndarray, psi: np.ndarray, n_bins: int) -> np.ndarray:
+    """The commonest pairs of a bin and a second likeliest class get new bins, which are numbered after the others."""
+    pairs = bins * psi.shape[1] + np.argpartition(psi, -2, axis=1)[:, -2]
+    _, numbers, counts = np.unique(pairs, return_inverse=True, return_counts=True)
+    ranks = np.argsort(np.argsort(-counts, kind="stable"))
+    return np.where(((counts >= _ROWS_PER_PAIR) & (ranks < _MOST_PAIRS))[numbers], n_bins + ranks[numbers], bins)
 
 
 class ConfidenceBins:
@@ -56,10 +66,13 @@ class ConfidenceBins:
             ]
         )
 
-        self._top, levels = self._psi.argmax(1), np.searchsorted(_LEVELS, self._psi.max(1))
+        levels = np.searchsorted(_LEVELS, self._psi.max(1))
         levels[-len(imagined) :] = np.repeat(np.arange(n_levels), n_classes)
-        self._shares, self._counts = np.eye(n_levels)[levels] * weights[:, None], np.full(n_classes, n_levels)
-        bins = self._top * n_levels + levels, weights, n_classes * n_levels
+        self._bins, self._weights = self._psi.argmax(1) * n_levels + levels, weights
+        if sample.stream is not None:
+            unsure = np.flatnonzero(levels[: -len(imagined)] < n_levels - 1)
+            self._bins[unsure] = _by_runner_up(self._bins[unsure], self._psi[unsure], n_classes * n_levels)
+        bins = self._bins, weights, self._bins.max() + 1
         self._joint = _sums(features.calibrated(self._psi), *bins)
         self._sizes = self._joint.sum(1, keepdims=True)
         self._means = _sums(self._psi, *bins) / self._sizes
@@ -87,7 +100,8 @@ class ConfidenceBins:
             else (self._psi - device.centre) @ device.A.T
         )
         whitening = kernel_whitening(device, self._psi[:: -(-len(self._psi) // 512)], y.mean(0))
-        found = moments(whitening(y), np.tile(self._top, copies), np.tile(self._shares, (copies, 1)), self._counts)
+        weights, one_each = np.tile(self._weights, copies)[:, None], np.ones(len(self._sizes), int)
+        found = moments(whitening(y), np.tile(self._bins, copies), weights, one_each)
         classes, centre = self._joint / self._sizes, self._class_targets.mean(0)
         # Add (1 − p_top)² Cov(columns of A), so that errors towards classes that these rows did not show stay possible.
         doubt = np.square(1 - self._means.max(1)) * _STRAY_ROWS / (_STRAY_ROWS + self._sizes[:, 0])

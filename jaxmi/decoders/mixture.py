@@ -1,6 +1,6 @@
 """The Bayes decoder of a Gaussian mixture that is fitted to the readings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxmi.batches import FEWEST_ROWS_IN_A_MEAN, in_buckets
+from jaxmi.batches import FEWEST_ROWS_IN_A_MEAN, Rows, in_buckets
 from jaxmi.decoders.base import AbstractDecoder, Training
 from jaxmi.decoders.whitening import Whitening, inverse_root
 from jaxmi.device import Device
@@ -17,7 +17,7 @@ from jaxmi.effects.simulation import apply, normals_from
 from jaxmi.kernels.compiling import quick_jit
 from jaxmi.kernels.components import Components, Received
 from jaxmi.kernels.moments import conditional_mean
-from jaxmi.priors.em import cluster
+from jaxmi.priors.em import Clusters
 from jaxmi.priors.moments import Moments, component_counts, moments
 
 _MOST_RUNS = 3
@@ -87,9 +87,18 @@ class MixtureDecoder(AbstractDecoder):
         runs = int(np.clip(most // each.sum(), 1, _MOST_RUNS))
         # Rows stay in order, each followed by its copies.
         z, codes = z.swapaxes(0, 1).reshape(-1, m), sample.codes.repeat(copies)
-        shares = cluster(_sphered(z), codes, each, copies * sample.n_train, training.rng(1), runs) / copies
-        centre = sample.targets.mean(0)
+        sphering, centre = _sphering(z), sample.targets.mean(0)
+        clusters = Clusters(z @ sphering, codes, each, copies * sample.n_train, training.rng(1), runs)
+        shares = clusters.responsibilities(z @ sphering, codes) / copies
         classes = np.repeat(np.eye(n_classes), runs * each, axis=0) if n_classes > 1 else None
+
+        def streamed() -> Iterator[Moments]:
+            device, normals = training.device, normals_from(training.rng(8))
+            for rows in sample.rest(held_too=True):
+                x = Rows(rows.x)
+                y = whitening(device.measure(x, normals)[0] if device.effects else device.encode(x))
+                own = clusters.responsibilities(y @ sphering, rows.codes)
+                yield moments(np.hstack([y, rows.targets - centre]), rows.codes, own, runs * each, m)
 
         @cache
         def joint(n_rows: int, all_targets: bool) -> Moments:
@@ -97,6 +106,7 @@ class MixtureDecoder(AbstractDecoder):
             width = 1 if training.objective.uses_labels and n_rows < n and not all_targets else None
             targets, end = (sample.targets[:n_rows] - centre)[:, :width].repeat(copies, 0), copies * n_rows
             found = moments(np.hstack([z[:end], targets]), codes[:end], shares[:end], runs * each, m)
+            found = found.merged(streamed()) if n_rows == n else found
             # A mean of one or two rows would give them away, so it is replaced by a regression on all rows.
             lone, gram = found.counts * runs < FEWEST_ROWS_IN_A_MEAN, z[:end].T @ z[:end] + end * np.eye(m)
             slopes = np.linalg.solve(gram, z[:end].T @ targets)
@@ -139,7 +149,7 @@ def _white_readings(training: Training) -> tuple[Whitening, Float[np.ndarray, "c
     return whitening, whitening(y)
 
 
-def _sphered(z: np.ndarray) -> np.ndarray:
-    """Unit variance in each direction that rises above a hundredth of the noise."""
+def _sphering(z: np.ndarray) -> np.ndarray:
+    """The matrix that gives unit variance in each direction that rises above a hundredth of the noise."""
     variances, axes = np.linalg.eigh(z.T @ z / len(z))
-    return z @ (axes / np.sqrt(variances.clip(0) + 1e-2 + 1e-12 * variances[-1]))
+    return axes / np.sqrt(variances.clip(0) + 1e-2 + 1e-12 * variances[-1])

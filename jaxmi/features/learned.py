@@ -12,7 +12,6 @@ from jaxmi.errors import InputError
 from jaxmi.features.class_probabilities import ClassProbabilities
 from jaxmi.features.classifier import train_classifier
 from jaxmi.optimization.monitor import Monitor
-from jaxmi.optimization.network import steps_for
 
 
 class Learned(eqx.Module):
@@ -49,5 +48,4 @@ class Learned(eqx.Module):
         """The fitted map, and the validation rows' ψ from before it had seen them."""
         if sample.n_classes < 2:
             raise ValueError("Without labels, learned features are trained together with A. Use jaxmi.fit.")
-        steps = self.steps or steps_for(len(sample.x), 1500)
-        return train_classifier(sample, self.hidden or (256, 256), steps, self.input_noise, rng, monitor)
+        return train_classifier(sample, self.hidden, self.steps, self.input_noise, rng, monitor)

@@ -1,10 +1,12 @@
-"""The user's rows, labels and targets: checked once, and reduced to a weighted sample of bounded size."""
+"""The user's rows, labels and targets: checked once, and split into a sample of bounded size and a stream."""
 
 import dataclasses
 import hashlib
+import itertools
 from collections.abc import Callable, Hashable
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxmi import checks
@@ -12,7 +14,9 @@ from jaxmi.batches import Rows, Sample, ranks_within_class, standardiser
 from jaxmi.design.inputs import line_up
 from jaxmi.design.schema import Schema, numbered
 from jaxmi.errors import InputError
-from jaxmi.holdout import find_groups, hold_out
+from jaxmi.fitting.hosts import SharedTable
+from jaxmi.fitting.stream import SAMPLED, TableStream, strata_of
+from jaxmi.holdout import find_groups, has_replicates, hold_out
 from jaxmi.labels import classes_of
 from jaxmi.outliers import find_spikes
 
@@ -38,8 +42,9 @@ class Data:
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(str(len(self.rows)).encode())
-        for array in (self.sample.x, self.sample.codes, self.sample.targets):
-            digest.update(array.data)
+        for rows in itertools.chain([self.sample], self.sample.rest(held_too=True)):
+            for array in (rows.x, rows.codes, rows.targets):
+                digest.update(array.data)
         return digest.hexdigest()
 
     def once[Value](self, key: Hashable, compute: Callable[[], Value]) -> Value:
@@ -55,15 +60,36 @@ def _chosen(codes: np.ndarray, width: int, rng: np.random.Generator) -> np.ndarr
     return ranks_within_class(codes, rng) < quota[codes]
 
 
-def _validation(
-    x: np.ndarray, codes: np.ndarray, groups: Any, rng: np.random.Generator
-) -> tuple[np.ndarray, Any, tuple]:
-    """A mask of the validation rows, the groups that it keeps whole, and notes on those."""
-    groups, notes = find_groups(Rows(x), codes) if groups is None else (groups, ())
-    held = hold_out(codes, rng, groups)
-    if groups is not None and not held.any():
-        return hold_out(codes, rng), None, ("There are too few groups to hold one out, so validation shares them.",)
-    return held, groups, notes
+def _sampled(
+    rows: Rows, codes: np.ndarray, targets: Rows | None, groups: np.ndarray | None, seed: int
+) -> tuple[Sample, tuple[np.ndarray, np.ndarray], tuple[str, ...]]:
+    """The sample with its stream, the rows that were set aside with and without their spikes, and notes."""
+    rng, shares, is_given = checks.seeded(seed, 0), np.bincount(codes) / len(codes), groups is not None
+    chosen = _chosen(codes, rows.width + (targets.width if targets else 0) + len(shares), rng)
+    groups, notes = (groups, ()) if is_given else find_groups(rows, codes)
+    x, own_groups = rows.select(chosen), None if groups is None else groups[chosen]
+    streams = not chosen.all()
+    if streams and not is_given and has_replicates(Rows(x if groups is None else x[np.unique(own_groups, True)[1]])):
+        (own_groups, notes), streams = find_groups(Rows(x), codes[chosen]), False
+        notes += ("Replicates are known only within a sample of the rows. Give `groups` to learn from the rest too.",)
+
+    held = hold_out(codes[chosen], rng, own_groups)
+    if own_groups is not None and not held.any():
+        held, own_groups = hold_out(codes[chosen], rng), None
+        notes = ("There are too few groups to hold one out, so validation shares them.",)
+    spiked, repaired = find_spikes(x, codes[chosen])
+    notes += (f"{spiked.sum():,} rows have spikes, which count as noise rather than as signal.",) * bool(spiked.any())
+    order = np.lexsort((rng.random(len(held)), held))
+    order = order[~spiked[order]]
+    whole = Sample(x, codes[chosen], x if targets is None else targets.select(chosen), 0, own_groups)
+    sample = whole.take(order, int(np.count_nonzero(~held[order])))
+    if len(order) < len(rows):
+        sample = dataclasses.replace(sample, class_factors=shares * len(order) / np.bincount(sample.codes))
+    if streams:
+        strata = strata_of(codes, own_groups is not None and np.isin(groups, own_groups[held]))
+        strata[chosen] = SAMPLED
+        sample = dataclasses.replace(sample, stream=TableStream(rows, targets, strata, sample, seed))
+    return sample, (x[spiked], repaired), notes
 
 
 def read(x: Any, labels: Any, targets: Any, groups: Any, no_data: Any, seed: int, schema: Schema | None = None) -> Data:
@@ -74,41 +100,31 @@ def read(x: Any, labels: Any, targets: Any, groups: Any, no_data: Any, seed: int
                 "Prepared rows hold their labels, targets and groups already. Give those to prepare alone."
             )
         return x
-    rows, rng = Rows(x) if schema is None else schema.rows(x), checks.seeded(seed, 0)
+    rows = Rows(x) if schema is None else schema.rows(x)
     if len(rows) < 2:
         raise InputError(f"`x` needs at least 2 rows, but has {len(rows)} (n_samples={len(rows)}).")
     checks.count("The number of columns", rows.width, most=MOST_COLUMNS)
+    if jax.distributed.is_initialized() and type(x) is not np.ndarray and not hasattr(x, "iloc"):
+        rows = Rows(SharedTable(rows))
     rows, labels, wanted, groups, n_left_out = line_up(rows, labels, targets, groups, no_data)
     classes, codes = (None, np.zeros(len(rows), np.int32)) if labels is None else classes_of(labels, len(rows))
-    shares = np.bincount(codes) / len(rows)
-
-    chosen = _chosen(codes, rows.width + (wanted.width if wanted else 0) + len(shares), rng)
-    some = rows.select(chosen)
-    spiked, repaired = find_spikes(some, codes[chosen])
-    held, groups, notes = _validation(some, codes[chosen], None if groups is None else groups[chosen], rng)
-    order = np.lexsort((rng.random(len(held)), held))
-    order = order[~spiked[order]]
-    whole = Sample(some, codes[chosen], some if wanted is None else wanted.select(chosen), 0, groups)
-    sample = whole.take(order, int(np.count_nonzero(~held[order])))
-    if len(order) < len(rows):
-        sample = dataclasses.replace(sample, class_factors=shares * len(order) / np.bincount(sample.codes))
+    sample, spikes, notes = _sampled(rows, codes, wanted, groups, seed)
     for name, array in (("x", sample.x), ("targets", sample.targets)):
         if not standardiser(array)[1].any():
             raise InputError(f"Every column of `{name}` is constant, so there is nothing to measure.")
 
     notes += (f"{n_left_out:,} rows with no data were left out.",) * bool(n_left_out)
-    notes += (f"{spiked.sum():,} rows have spikes, which count as noise rather than as signal.",) * bool(spiked.any())
     schema = Schema(
         rows.width,
         rows.columns,
         classes,
-        None if classes is None else shares,
+        None if classes is None else np.bincount(codes) / len(rows),
         None if wanted is None else wanted.columns or numbered(wanted.width),
         targets is not None and len(np.shape(targets)) == 1,
         None if no_data is None else tuple(np.ravel(no_data).astype(float).tolist()),
     )
     frame_columns = tuple(x.columns.tolist()) if hasattr(x, "iloc") else None
-    return Data(rows, sample, schema, (some[spiked], repaired), frame_columns, notes)
+    return Data(rows, sample, schema, spikes, frame_columns, notes)
 
 
 def prepare(

@@ -2,13 +2,14 @@
 
 import dataclasses
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxmi import checks
+from jaxmi.archive import replaced
 from jaxmi.batches import Sample
 from jaxmi.constraints.base import AbstractConstraint
 from jaxmi.decoders.base import AbstractDecoder, Training
@@ -84,7 +85,8 @@ class Job:
         sample = self.data.sample
         if not self.source:
             return sample
-        return dataclasses.replace(sample, x=apply(self.source, sample.x, normals_from(checks.seeded(self.seed, 11))))
+        x = apply(self.source, sample.x, normals_from(checks.seeded(self.seed, 11)))
+        return dataclasses.replace(sample, x=x, stream=sample.stream and replaced(sample.stream, source=self.source))
 
     @property
     def has_few_groups(self) -> bool:
@@ -97,8 +99,8 @@ class Job:
         def make() -> Study:
             sample, (spiked, repaired) = self.sample, self.data.spikes
             spikes = features(spiked) - features(repaired) if len(spiked) else None
-            sample = sample if all_rows else sample.training()
-            return Study(features, sample, self.objective, problem.is_physical, self.seed, spikes)
+            some, rest = sample if all_rows else sample.training(), partial(sample.rest, held_too=all_rows)
+            return Study(features, some, self.objective, problem.is_physical, self.seed, spikes, rest)
 
         # The study keeps its features alive, so no other object can come to have their id.
         key = id(features), self.objective.name, problem.is_physical, self.seed, all_rows

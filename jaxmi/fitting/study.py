@@ -1,19 +1,21 @@
 """What is worked out from the rows once, whatever m and the noise: a subspace of ψ, and the prior in it."""
 
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from jaxmi import checks
-from jaxmi.batches import Sample
+from jaxmi.batches import Rows, Sample
+from jaxmi.decoders.base import goal_for
 from jaxmi.features.base import AbstractFeatures
 from jaxmi.features.relevance import p_values, quartiles, rows_to_test
 from jaxmi.objectives.base import AbstractObjective, Goal
 from jaxmi.priors.base import DerivedPrior, Model
-from jaxmi.priors.em import cluster
-from jaxmi.priors.moments import moments
+from jaxmi.priors.em import Clusters
+from jaxmi.priors.moments import Moments, moments
 from jaxmi.subspace import Subspace, subspace
 
 _PSEUDO_ROWS = 2.0
@@ -25,13 +27,22 @@ _FALSE_COLUMNS = 0.25  # How many unrelated columns are expected to pass for rel
 _FEW_RELATED = 0.25
 
 
-def _with_targets(scores: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The scores followed by whatever of the targets they do not explain, and the map from those to the targets."""
-    slopes = np.linalg.lstsq(scores.T @ scores, scores.T @ wanted, rcond=1e-10)[0]
-    rest = wanted - scores @ slopes
-    variances, axes = np.linalg.eigh(rest.T @ rest)
-    axes = axes[:, variances > 1e-7 * np.square(wanted).sum()][:, -_MOST_EXTRA_TARGETS:]
-    return np.hstack([scores, rest @ axes]), np.hstack([slopes.T, axes])
+def _slopes(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.linalg.lstsq(x.T @ x, x.T @ y, rcond=1e-10)[0]
+
+
+class _Unexplained:
+    """The principal components of the targets that a regression on the scores leaves."""
+
+    def __init__(self, scores: np.ndarray, wanted: np.ndarray):
+        self._slopes = _slopes(scores, wanted)
+        rest = wanted - scores @ self._slopes
+        variances, axes = np.linalg.eigh(rest.T @ rest)
+        self._axes = axes[:, variances > 1e-7 * np.square(wanted).sum()][:, -_MOST_EXTRA_TARGETS:]
+        self.to_targets = np.hstack([self._slopes.T, self._axes])
+
+    def after(self, scores: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        return np.hstack([scores, (wanted - scores @ self._slopes) @ self._axes])
 
 
 class _Emphasis(NamedTuple):
@@ -66,6 +77,7 @@ class Study:
     Args:
         is_physical: describe ψ in its own units, for a constraint on A itself, rather than in whitened coordinates.
         spikes: what outliers add to ψ.
+        rest: gives batches of further rows, over which the prior's moments are taken too.
     """
 
     def __init__(
@@ -76,10 +88,11 @@ class Study:
         is_physical: bool,
         seed: int,
         spikes: np.ndarray | None = None,
+        rest: Callable[[], Iterable[Sample]] = tuple,
     ):
         self.features, self.sample, self.objective, self.is_physical = features, sample, objective, is_physical
         self.width = features(sample.x[:1]).shape[1]
-        self.seed, self._spikes = seed, spikes
+        self.seed, self._spikes, self._rest = seed, spikes, rest
 
     @cached_property
     def goal(self) -> Goal:
@@ -103,14 +116,24 @@ class Study:
     def prior(self) -> DerivedPrior:
         """A mixture for each class: of ψ if that is physical, and otherwise of the subspace's coordinates."""
         goal, space = self.goal, self.space
-        latent, target = (
-            (space.scores, None) if self.objective.is_information else _with_targets(space.scores, goal.wanted)
-        )
+        extra = None if self.objective.is_information else _Unexplained(space.scores, goal.wanted)
+        latent, target = (extra.after(space.scores, goal.wanted), extra.to_targets) if extra else (space.scores, None)
         rank, span = space.scores.shape[1], latent.shape[1]
         counts = goal.n_components.clip(1, max(_MOST_ROOT_ENTRIES // (len(goal.n_components) * span**2), 1))
         leading = space.leading / space.leading.std(0).clip(0.1)
-        shares = cluster(leading, goal.codes, counts, len(latent), checks.seeded(self.seed, 8))
-        found = moments(latent, goal.codes, shares, counts).shrunk(_PSEUDO_ROWS)
+        clusters = Clusters(leading, goal.codes, counts, len(latent), checks.seeded(self.seed, 8))
+        to_leading, goal_of = cache(lambda: _slopes(space.scores, leading)), goal_for(goal, self.sample)
+
+        def streamed(rows: Sample) -> Moments:
+            scores = Rows(rows.x).map(
+                lambda x: (self.features(x) - space.centre) @ space.projection.T, rank, self.width
+            )
+            wanted, codes = goal_of(rows)
+            shares = clusters.responsibilities(scores @ to_leading(), codes)
+            return moments(extra.after(scores, wanted) if extra else scores, codes, shares, counts)
+
+        found = moments(latent, goal.codes, clusters.responsibilities(leading, goal.codes), counts)
+        found = found.merged(map(streamed, self._rest())).shrunk(_PSEUDO_ROWS)
         components = found.reweighted(self.sample.class_factors if goal.basis is None else None).components()
         if self.is_physical:
             signal = np.pad(space.loadings, ((0, 0), (0, span - rank)))

@@ -17,7 +17,7 @@ from jaxmi.optimization.network import Network
 
 # Orthogonalised updates end at a lower error than Adam does in the same time.
 MUON = optax.contrib.muon(1.0, weight_decay=0.01, ns_steps=3, beta=0.9)
-_BATCH = 512
+BATCH = 512
 
 Pair = tuple[Network, Network]
 
@@ -59,7 +59,7 @@ class Autoencoding(AbstractTask):
 
     def value_and_gradient(self, parameters: Pair, key: PRNGKeyArray) -> tuple[Array, Pair]:
         m = len(self.received_gain)
-        uniform = jax.random.uniform(key, (_BATCH, m + 3), jnp.float32, minval=2.0**-23)
+        uniform = jax.random.uniform(key, (BATCH, m + 3), jnp.float32, minval=2.0**-23)
         own = jnp.minimum((uniform[:, 0] * self.n_rows).astype(int), self.n_rows - 1)
         first, size = self.cluster_bounds[self.clusters[own]].T
         other = first + jnp.minimum((uniform[:, 1] * size).astype(int), size - 1)

@@ -2,15 +2,19 @@
 
 import abc
 import time
-from functools import partial
-from typing import Any
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Float, PRNGKeyArray, PyTree
+from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
+from jaxmi.archive import replaced
+from jaxmi.batches import Sample, Stream
 from jaxmi.kernels.compiling import quick_jit
 from jaxmi.optimization.monitor import Monitor
 from jaxmi.optimization.schedules import CHUNK, Schedule
@@ -25,6 +29,9 @@ class DivergenceError(ArithmeticError):
 class AbstractTask(eqx.Module):
     """A loss to minimise."""
 
+    turn: Any = eqx.field(default=None, kw_only=True)
+    """The number of the step, while rows stream through the task."""
+
     @abc.abstractmethod
     def value_and_gradient(self, parameters: PyTree, key: PRNGKeyArray) -> tuple[Float[Array, ""], PyTree]: ...
 
@@ -35,6 +42,25 @@ class AbstractTask(eqx.Module):
     def least_loss(self, parameters: PyTree) -> Any:
         """A bound below the loss. Optimisers that read the loss, such as Polyak's, take its least to be zero."""
         return 0.0
+
+    def batch(self, drawn: Int[Array, " batch"], n_rows: int) -> Int[Array, " batch"]:
+        """The rows that were drawn at random. A window is shuffled already, so its rows take turns instead."""
+        return drawn if self.turn is None else (self.turn * len(drawn) + jnp.arange(len(drawn))) % n_rows
+
+
+class Windows(NamedTuple):
+    """Rows that stream through a task. Every window has the sample's shape, so nothing compiles again."""
+
+    stream: Stream
+    steps: int
+    """For each window."""
+    fields: Callable[[Sample], dict[str, Any]]
+    """The fields of the task that hold these rows."""
+
+
+def windows_of(sample: Sample, batch: int, fields: Callable[[Sample], dict[str, Any]]) -> Windows | None:
+    """None if the sample holds every row."""
+    return sample.stream and Windows(sample.stream, max(sample.n_train // (batch * CHUNK), 1) * CHUNK, fields)
 
 
 def key_from(rng: np.random.Generator, shape: tuple[int, ...] = ()) -> PRNGKeyArray:
@@ -63,7 +89,11 @@ def step(
 def advance(
     task: AbstractTask, optimizer: optax.GradientTransformation, state: PyTree, keys: Array, rates: Array
 ) -> tuple[PyTree, Float[Array, " steps"]]:
-    return jax.lax.scan(lambda state, one: step(task, optimizer, state, *one), state, (keys, rates))
+    def one_step(state: PyTree, inputs: tuple) -> tuple[PyTree, Array]:
+        return step(replaced(task, turn=inputs[0]), optimizer, state, *inputs[1:])
+
+    turns = None if task.turn is None else task.turn + jnp.arange(len(rates))
+    return jax.lax.scan(one_step, state, (turns, keys, rates))
 
 
 @partial(quick_jit, static_argnames="optimizer")
@@ -76,6 +106,18 @@ def _placed(leaf: Any) -> Array:
     return leaf if isinstance(leaf, jax.Array) else jax.device_put(leaf)
 
 
+def _feed(task: AbstractTask, windows: Windows | None, seed: int) -> Callable[[int], AbstractTask]:
+    """The task for the chunk at each step. That depends on nothing else, so a run resumes exactly."""
+    if windows is None:
+        return lambda done: task
+
+    @lru_cache(maxsize=1)
+    def filled(number: int) -> AbstractTask:
+        return replaced(task, **jax.device_put(windows.fields(windows.stream.window(seed + number))))
+
+    return lambda done: replaced(filled(done // windows.steps), turn=done)
+
+
 def descend(
     task: AbstractTask,
     parameters: PyTree,
@@ -84,6 +126,7 @@ def descend(
     rng: np.random.Generator,
     monitor: Monitor,
     name: str,
+    windows: Windows | None = None,
 ) -> tuple[PyTree, np.ndarray]:
     """The final parameters as NumPy arrays, and the loss at each step."""
     seed = int(rng.integers(2**63))
@@ -91,13 +134,16 @@ def descend(
     task, state = jax.block_until_ready((jax.tree.map(_placed, task), _start(optimizer, parameters)))
     with monitor.loop(name, (task, state)) as journal:
         state, losses = journal.restore(state)
-        n_queued = 1
+        n_queued, task_at = 1, _feed(task, windows, seed)
         while len(losses) < schedule.length(losses) and np.isfinite(losses).all():
             began, queue = time.monotonic(), []
             for i, rates in enumerate(schedule.rates(losses).reshape(-1, CHUNK)[:n_queued]):
-                keys = key_from(np.random.default_rng([seed, len(losses) + i * CHUNK]), (CHUNK,))
-                state, latest = advance(task, optimizer, state, keys, rates)
+                done = len(losses) + i * CHUNK
+                keys = key_from(np.random.default_rng([seed, done]), (CHUNK,))
+                state, latest = advance(task_at(done), optimizer, state, keys, rates)
                 queue.append(latest)
+            if done + CHUNK < schedule.length(losses):
+                task_at(done + CHUNK)  # The next window is read while the device works.
             losses = np.append(losses, jax.device_get(jax.block_until_ready(queue)))
             n_queued = int(_QUEUED_SECONDS * len(queue) / (time.monotonic() - began + 1e-3)) + 1
             journal.record(state, losses, len(queue), schedule.length(losses))

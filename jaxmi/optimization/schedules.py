@@ -20,18 +20,20 @@ class Schedule(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class Ramp:
-    """A brief rise to `first`, then a straight line to `last`."""
+    """A brief rise to `first`, then a straight line to `last`, or a straight line raised to a power."""
 
     steps: int
     first: float
     last: float = 0.0
+    power: float = 1.0
 
     def length(self, losses: np.ndarray) -> int:
         return -(-self.steps // CHUNK) * CHUNK
 
     def rates(self, losses: np.ndarray) -> np.ndarray:
         done = np.arange(len(losses) + 0.5, self.length(losses)) / self.length(losses)
-        return np.minimum(done / _WARM_UP, 1) * np.interp(done, [0, 1], [self.first, self.last])
+        line = np.interp(done, [0, 1], np.power([self.first, self.last], 1 / self.power))
+        return np.minimum(done / _WARM_UP, 1) * line**self.power
 
 
 @dataclasses.dataclass(frozen=True)

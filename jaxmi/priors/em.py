@@ -74,24 +74,42 @@ def _converge(x: np.ndarray, mixture: Moments, ridge: float, most_passes: int) -
     return mixture
 
 
-def cluster(
-    x: np.ndarray, codes: np.ndarray, counts: np.ndarray, n_train: int, rng: np.random.Generator, runs: int = 1
-) -> np.ndarray:
-    """Every row's responsibilities under a brief fit to the first `n_train`, with `counts[c]` components in class c.
+class Clusters:
+    """A brief fit to the first `n_train` rows, with `counts[c]` components in class c.
 
     Several runs are averaged into one mixture of `runs × counts[c]` components, which evens out their accidents.
     """
-    shares = np.zeros((len(x), counts.max(), runs))
-    for members, k in zip(members_by_class(codes), counts, strict=True):
-        if k == 1:
-            shares[members, 0] = 1
-            continue
-        rows = x[members].astype(np.float32)
-        training = rows[members < n_train]
-        for run in range(runs):
-            mixture = _converge(training, _seed(training, k, rng), _FIRST_RIDGE, _BRIEF_PASSES)
-            shares[members, : len(mixture.counts), run] = _expect(rows, mixture, _FIRST_RIDGE)[1].T
-    return shares.reshape(len(x), -1) / runs
+
+    def __init__(
+        self,
+        x: np.ndarray,
+        codes: np.ndarray,
+        counts: np.ndarray,
+        n_train: int,
+        rng: np.random.Generator,
+        runs: int = 1,
+    ):
+        def fitted(members: np.ndarray, k: int) -> list[Moments]:
+            rows = x[members[members < n_train]].astype(np.float32)
+            return [_converge(rows, _seed(rows, k, rng), _FIRST_RIDGE, _BRIEF_PASSES) for _ in range(runs * (k > 1))]
+
+        self._shape, self._mixtures = (counts.max(), runs), list(map(fitted, members_by_class(codes), counts))
+
+    def responsibilities(self, x: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """Of any rows, for the components of their own class."""
+        shares = np.zeros((len(x), *self._shape))
+        for members, mixtures in zip(members_by_class(codes, len(self._mixtures)), self._mixtures, strict=True):
+            rows, shares[members, 0] = x[members].astype(np.float32), not mixtures
+            for run, mixture in enumerate(mixtures):
+                shares[members, : len(mixture.counts), run] = _expect(rows, mixture, _FIRST_RIDGE)[1].T
+        return shares.reshape(len(x), -1) / self._shape[1]
+
+
+def cluster(
+    x: np.ndarray, codes: np.ndarray, counts: np.ndarray, n_train: int, rng: np.random.Generator, runs: int = 1
+) -> np.ndarray:
+    """The responsibilities of the rows that `Clusters` is given."""
+    return Clusters(x, codes, counts, n_train, rng, runs).responsibilities(x, codes)
 
 
 def _validate(tables: list[np.ndarray], mixtures: list[Moments], ridge: float | None) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """The mixture that fixed responsibilities imply for any view of the same rows."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,18 @@ class Moments(NamedTuple):
     def occupied(self) -> "Moments":
         """Without the components that explain no row."""
         return Moments(*(part[self.counts > _NEGLIGIBLE] for part in self))
+
+    def merged(self, others: Iterable["Moments"]) -> "Moments":
+        """With the same components' moments in further rows. Each class keeps its total count."""
+        counts, means, covariances, codes = self
+        for other in others:
+            counts = counts + other.counts
+            share, shift = (other.counts * reciprocal(counts))[:, None], other.means - means
+            between = ((1 - share) * shift)[:, : covariances.shape[1], None] * shift[:, None]
+            means = means + share * shift
+            covariances = covariances + share[..., None] * (other.covariances - covariances + between)
+        factors = np.bincount(codes, self.counts) / np.bincount(codes, counts)
+        return Moments(counts * factors[codes], means, covariances, codes)
 
     def shrunk(self, pseudo_rows: float) -> "Moments":
         """Each component drawn towards its class's own Gaussian, as if by this many more rows."""

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jaxmi import checks
-from jaxmi.batches import Rows, padded, reciprocal, standardiser
+from jaxmi.batches import Rows, Sample, padded, reciprocal, standardiser
 from jaxmi.decoders.mixture import MixtureDecoder
 from jaxmi.decoders.network import NetworkDecoder
 from jaxmi.decoders.whitening import Whitening
@@ -18,25 +18,28 @@ from jaxmi.features.trained_encoder import TrainedEncoder
 from jaxmi.fitting.job import Job
 from jaxmi.fitting.judge import Candidate, Judge, Trial
 from jaxmi.fitting.searches.base import AbstractSearch
-from jaxmi.optimization.autoencoder import MUON, Autoencoding, Pair
-from jaxmi.optimization.loop import descend
+from jaxmi.optimization.autoencoder import BATCH, MUON, Autoencoding
+from jaxmi.optimization.loop import descend, windows_of
 from jaxmi.optimization.network import Network, steps_for, untrained
 from jaxmi.optimization.schedules import Ramp
 from jaxmi.optimization.solution import Status
-from jaxmi.priors.em import cluster
+from jaxmi.priors.em import Clusters
 from jaxmi.priors.moments import component_counts, moments
 from jaxmi.subspace import principal
 
-_HIDDEN = (128, 128, 128)
-_CLUSTER_COLUMNS = 32
+_WIDTH, _DEPTH, _STEPS = 128, 3, 2500
+_MARGIN_TO_GROW = 2.0
+_CLUSTER_COLUMNS, _MOST_CLUSTERS = 32, 32
 
 
 class _Start(NamedTuple):
     name: str
     from_linear: bool
     length: float
+    """As a share of the usual steps."""
     rate: float
     blend: float
+    width: int = _WIDTH
 
 
 # The linear design is a local optimum. Codes that fold one strong component across several measurements, which win
@@ -60,40 +63,54 @@ class ThroughNoise(AbstractSearch):
         self._inputs, self._axes = principal((sample.x - self._centre) * self._gain, rng)
         targets, basis = principal(sample.targets, rng)
         size = np.sqrt(targets.var(0).sum())
-        self._targets, self._basis = targets / size, basis * size
+        self._targets, self._basis, self._to_targets = targets / size, basis * size, basis.T / size
+        self._steps = request.steps or steps_for(len(sample.x), _STEPS)
 
         leading, codes = self._inputs[:n, :_CLUSTER_COLUMNS], np.zeros(n, int)
-        counts = component_counts(codes, 32, 32)
-        deviations = leading.std(0)
-        self._clusters = cluster(leading / deviations.clip(1e-3 * deviations[0]), codes, counts, n, rng).argmax(1)
-        self._n_clusters = counts
+        self._deviations = leading.std(0).clip(1e-3 * leading.std(0)[0])
+        self._counts = component_counts(codes, _MOST_CLUSTERS, _MOST_CLUSTERS)
+        self._clusters = Clusters(leading / self._deviations, codes, self._counts, n, rng)
 
     def candidates(self, judge: Judge) -> Iterator[Candidate]:
         linear, rng = judge.best, checks.seeded(self._job.seed, 10)
+        winner, stream = None, self._job.sample.stream
         for start in _STARTS:
             # A network must beat the linear design clearly, and another network merely on average.
             yield self._train(linear, start, rng, margin=float(judge.best is linear))
+            winner = start if judge.best is judge.latest else winner
+        # Until a network has met every row, one of twice its width and four times its steps may do clearly better.
+        while winner and stream and not self._request.steps and winner.length * self._steps * BATCH < stream.n_rows:
+            start = winner._replace(length=4 * winner.length, width=2 * winner.width)
+            yield self._train(linear, start, rng, margin=_MARGIN_TO_GROW)
+            winner = start if judge.best is judge.latest else None
 
     def _train(self, linear: Trial, start: _Start, rng: np.random.Generator, margin: float) -> Candidate:
-        device = linear.training.device
-        z, m = device.encode(Rows(self._job.sample.x)), len(device.A)
+        device, sample = linear.training.device, self._job.sample
+        z, m = device.encode(Rows(sample.x)), len(device.A)
         # The linear measurements are inputs too, since they may lie outside the principal axes.
         z_gain = (1 + z.var(0)) ** -0.5
         inputs = np.hstack([self._inputs, z * z_gain])
         from_x = np.hstack([self._axes.T, (device.A * reciprocal(self._gain)).T * z_gain])
         task = self._task(inputs, z, z_gain, start, device.detector)
-        hidden, output = self._request.hidden or _HIDDEN, 0.0 if start.from_linear else 0.6
+        hidden, output = self._request.hidden or [start.width] * _DEPTH, 0.0 if start.from_linear else 0.6
         ends = (inputs.shape[1], m), (m, self._targets.shape[1])
         networks = tuple(untrained([first, *hidden, last], rng, output, skip=True) for first, last in ends)
-        schedule = Ramp(max(int(start.length * (self._request.steps or steps_for(len(z), 2500))), 1), start.rate)
-        trained: tuple[Pair, np.ndarray] = descend(task, networks, MUON, schedule, rng, self._job.monitor, start.name)
-        (encoding, decoding), history = trained
+        schedule, centre = Ramp(max(int(start.length * self._steps), 1), start.rate), sample.targets.mean(0)
+
+        def fields(rows: Sample) -> dict[str, np.ndarray]:
+            scaled = (rows.x - self._centre) * self._gain
+            return self._clustered(scaled @ from_x, (rows.targets - centre) @ self._to_targets)
+
+        windows = windows_of(sample, BATCH, fields)
+        (encoding, decoding), history = descend(
+            task, networks, MUON, schedule, rng, self._job.monitor, start.name, windows
+        )
 
         network = _folded(encoding, from_x, task.linear_encoder, task.encoder_scale)
         features = TrainedEncoder(self._centre, self._gain, network)
         network = _folded(decoding, np.eye(m), task.linear_decoder, task.decoder_scale)
         whitening = Whitening(np.zeros(m), np.diag(task.received_gain).astype(float))
-        decoder = NetworkDecoder(whitening, network, self._basis, self._job.data.sample.targets.mean(0))
+        decoder = NetworkDecoder(whitening, network, self._basis, centre)
         decoders: list[Any] = [MixtureDecoder.fit, lambda _: [lambda n_rows: decoder]]
         return Candidate(
             "networks",
@@ -107,14 +124,25 @@ class ThroughNoise(AbstractSearch):
             effects=device.effects,
         )
 
+    def _clustered(self, inputs: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
+        """The fields of `Autoencoding` for the training rows among these."""
+        n = self._job.sample.n_train
+        rows, codes = np.hstack([inputs[:n], targets[:n]]), np.zeros(n, int)
+        leading = rows[:, : len(self._deviations)] / self._deviations
+        clusters = self._clusters.responsibilities(leading, codes).argmax(1)
+        found = moments(rows, codes, np.eye(self._counts[0])[clusters], self._counts, 1)
+        sizes, order = found.counts.astype(np.int32), np.argsort(clusters, kind="stable")
+        return {
+            "rows": padded(rows[order].astype(np.float32)),
+            "clusters": padded(clusters[order].astype(np.int32)),
+            "cluster_bounds": padded(np.column_stack([sizes.cumsum() - sizes, sizes]).astype(np.int32), _MOST_CLUSTERS),
+            "cluster_means": padded(found.means.astype(np.float32), _MOST_CLUSTERS),
+        }
+
     def _task(
         self, inputs: np.ndarray, z: np.ndarray, z_gain: np.ndarray, start: _Start, effects: Effects
     ) -> Autoencoding:
-        n, m, energy = len(self._clusters), z.shape[1], float(z.var(0).sum())
-        rows, order = np.hstack([inputs, self._targets])[:n], np.argsort(self._clusters, kind="stable")
-        found = moments(rows, np.zeros(n, int), np.eye(self._n_clusters[0])[self._clusters], self._n_clusters, 1)
-        sizes = found.counts.astype(np.int32)
-
+        m, energy = z.shape[1], float(z.var(0).sum())
         encoder, decoder = np.zeros((inputs.shape[1], m)), np.zeros((m, self._targets.shape[1]))
         left, gain, scale = np.full(self._targets.shape[1], self._targets.var(0).mean()), z_gain, (energy / m) ** 0.5
         if start.from_linear:
@@ -126,11 +154,8 @@ class ThroughNoise(AbstractSearch):
             gain = np.full(m, (1 + energy / m) ** -0.5)
         arrays: tuple[Any, ...] = encoder, scale, gain, decoder, (left * left.mean()) ** 0.25
         return Autoencoding(
-            padded(rows[order].astype(np.float32)),
-            padded(self._clusters[order].astype(np.int32)),
-            padded(np.column_stack([sizes.cumsum() - sizes, sizes]).astype(np.int32), 32),
-            padded(found.means.astype(np.float32), 32),
-            n,
+            *self._clustered(inputs, self._targets).values(),
+            self._job.sample.n_train,
             start.blend,
             energy,
             *jax.tree.map(np.float32, arrays),

@@ -15,6 +15,7 @@ from core_cases import KEY, link, samples
 from core_oracles import problem
 
 import jaxmi
+from jaxmi.fitting import data
 from jaxmi.kernels import devices, moments
 from jaxmi.kernels.components import Received
 from jaxmi.priors.spread import spread
@@ -45,6 +46,33 @@ def placed(prior, A):
     return {"placed": [nats(A), jax.jit(nats)(jax.device_put(A, jax.devices()[1])), np.asarray(batch)[3]]}
 
 
+class Counted:
+    """A table on disk, which counts the rows that this process reads."""
+
+    def __init__(self, x):
+        self.x, self.shape, self.n_read = x, x.shape, 0
+
+    def __getitem__(self, part):
+        self.n_read += len(self.x[part])
+        return self.x[part]
+
+
+def shared_reading():
+    """Whether the rows arrive unchanged, how many of 1,000 are read here, and whether a bad cell is refused."""
+    data._MOST_ROWS, x = 1024, np.random.default_rng(0).normal(size=(3001, 3))
+    table, alone = Counted(x), jaxmi.prepare(x)
+    prepared = jaxmi.prepare(table)
+    is_same = prepared.fingerprint() == alone.fingerprint()
+    is_same &= np.array_equal(prepared.sample.stream.window(0).x, alone.sample.stream.window(0).x)
+    table.n_read = 0
+    prepared.rows[:1000]
+    n_read, x[2900, 1] = table.n_read, np.nan
+    try:
+        jaxmi.prepare(table)
+    except ValueError as error:
+        return {"reading": [is_same, n_read, "row 2900, column 1" in str(error)]}
+
+
 def figures():
     (p, y), mixture = samples(), problem(0, spread=0.35)
     split = jaxmi.Samples(p.means, p.labels, p.weights, shard=True)
@@ -63,6 +91,7 @@ def figures():
     else:
         limit = {"n_measurements": 2, "constraint": jaxmi.MatrixPower(1.0), "n_starts": 1, "max_steps": 25}
         results["design"] = jaxmi.optimize(split, 1.0, key=KEY, n_samples=64, **limit).information.value
+        results |= shared_reading()
     means = split.model.latent.means
     return {name: np.asarray(value).tolist() for name, value in results.items()} | {
         "devices": len(results["gradient"].devices()),

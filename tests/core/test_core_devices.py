@@ -49,6 +49,7 @@ def test_four_devices_and_two_processes_agree():
     assert two.pop("devices") == two.pop("parts") == 2
     assert four.pop("devices") == four.pop("parts") == 4
     assert np.ptp(four.pop("placed")) < 1e-6
+    assert two["reading"] == [True, 500, True]
     assert 0 < two["design"] < np.log(601)
     for name, value in four.items():
         assert relative(value, np.array(two[name])) < 1e-3, name

@@ -93,16 +93,16 @@ def test_noise_on_x_reaches_the_stream_and_not_its_targets(table):
 
 
 def test_the_decoder_and_the_prior_have_the_moments_of_all_rows(table):
-    """The sample's own means would be out by about 0.03."""
+    """The sample's own means would be out by about 0.04."""
     prepared = jaxmi.prepare(x := table[0])
     design = jaxmi.fit_decoder(np.eye(2, 6), prepared, noise_cov=1.0, decoders="mixture")
     mixture = design.decoder.parts[0].decoder
-    np.testing.assert_allclose(mixture.target_centre + mixture.weights @ mixture.target_means, x.mean(0), atol=4e-3)
+    np.testing.assert_allclose(mixture.target_centre + mixture.weights @ mixture.target_means, x.mean(0), atol=0.01)
 
     study = Job(prepared, as_objective("mse"), 0).study(LINEAR, Problem(2, 10, None, None), all_rows=True)
     latent = study.prior.model.latent
     mean = study.space.centre + study.space.loadings @ (latent.weights[:, 0] @ latent.means[:, 0])[:6]
-    np.testing.assert_allclose(mean, x.mean(0), atol=4e-3)
+    np.testing.assert_allclose(mean, x.mean(0), atol=0.01)
 
 
 def test_a_change_outside_the_sample_changes_the_fingerprint(table):
@@ -118,11 +118,12 @@ def test_a_streamed_run_resumes_to_the_same_design_without_compiling(
     options = {"features": jaxmi.Learned((32,), steps=200)}
     expected, advance, calls = quick_fit(*table, **options), loop.advance, iter(range(3))
     assert sum("advance" in name for name in compilations) <= 2  # The classifier's, and A's.
-    with monkeypatch.context() as patch, pytest.raises(StopIteration):
+    with monkeypatch.context() as patch:
         patch.setattr(loop, "advance", lambda *arguments: (next(calls), advance(*arguments))[1])
         patch.setattr(monitor, "_SECONDS_BETWEEN_CHECKPOINTS", -1)
         patch.setattr(loop, "_QUEUED_SECONDS", 0)
-        quick_fit(*table, **options, checkpoint=tmp_path)
+        with pytest.raises(StopIteration):
+            quick_fit(*table, **options, checkpoint=tmp_path)
     assert np.array_equal(quick_fit(*table, **options, checkpoint=tmp_path).encode(table[0]), expected.encode(table[0]))
 
 

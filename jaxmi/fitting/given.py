@@ -19,8 +19,8 @@ from jaxmi.fitting.problem import Problem
 from jaxmi.fitting.steering import CHECKED_ROWS
 
 
-def decoded(job: Job, problem: Problem, candidate: Candidate, is_given: bool = False) -> Design:
-    judge = Judge(job, problem, is_given)
+def decoded(job: Job, problem: Problem, candidate: Candidate) -> Design:
+    judge = Judge(job, problem, is_given=candidate.method == "given" and candidate.unseen is None)
     judge.consider(dataclasses.replace(candidate, decoders=[kind.fit for kind in job.decoders]))
     return judge.design()
 
@@ -48,8 +48,10 @@ def fit_decoder(
     if (snr_db is None) == (noise_cov is None) and (snr_db is not None or not effects):
         raise InputError("Give either `snr_db`, or `noise_cov` in the data's units.")
     matrix = checks.numeric("A", A, 2)
-    problem = Problem(len(matrix), snr_db, noise_cov, None, effects)
-    data = read(x, labels, targets, groups, no_data, seed)
+    problem, data = (
+        Problem(len(matrix), snr_db, noise_cov, None, effects),
+        read(x, labels, targets, groups, no_data, seed),
+    )
     job = Job(data, objective_for(None, data), int(seed), decoders=as_decoders(decoders), source=problem.source)
     request, given = as_features(features, data), (job.sample, checks.seeded(seed, 1), job.monitor)
     fitted, unseen = request.classifier(*given) if isinstance(request, Learned) else (request.fit(*given), None)
@@ -58,4 +60,4 @@ def fit_decoder(
         raise InputError(f"`A` must be real, with a row for each measurement and {width} columns, not {matrix.shape}.")
     if effects:
         problem.device(fitted, matrix, Rows(some := data.sample.x[:CHECKED_ROWS])).check(fitted(some))
-    return decoded(job, problem, Candidate("given", fitted, matrix.copy(), unseen=unseen), is_given=unseen is None)
+    return decoded(job, problem, Candidate("given", fitted, matrix.copy(), unseen=unseen))

@@ -10,7 +10,8 @@ BIN := $(VENV)/bin
 .NOTPARALLEL:
 
 run: $(VENV)/.installed
-	$(BIN)/python -m jaxmi.train --data satellite --measurements 4 --snr-db 0 --out run --overwrite
+	$(BIN)/python -m jaxmi.train --data spectra --measurements 4 --constraint bandpasses --narrowest 20 \
+		--light 400 --shot-noise --read-noise 5 --bits 10 --gain-error 0.01 --out run --overwrite
 
 # Two workers fill two cores, and BLAS threads beside them would only wait for each other.
 test test-slow: export OPENBLAS_NUM_THREADS = 1

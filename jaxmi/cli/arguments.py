@@ -8,11 +8,10 @@ from typing import Any
 import typer
 
 import jaxmi
-from jaxmi.cli import choices, detector, inputs, own, side_files
+from jaxmi.cli import choices, detector, inputs, own, quantities, side_files
 from jaxmi.cli.commands import Designing, Evaluate, Fitting, Sweep, Train
 from jaxmi.cli.inputs import Columns
 from jaxmi.cli.options import ARGUMENTS, CONSTRAINTS, FEATURES, Constraint, Features, Kind, Noise, spelled
-from jaxmi.cli.quantities import counts
 from jaxmi.fitting.job import as_decoders
 from jaxmi.io import Table
 
@@ -23,9 +22,11 @@ def _build(kind: Kind, options: Fitting, columns: Columns) -> Any:
     def value(name: str, default: float | None = None) -> Any:
         if (given := getattr(options, name)) is None:
             return default
+        if name == "smoothness":
+            return quantities.smoothness(given, columns.axis, columns.width)
         if name == "gain":
             return side_files.gain(given, columns, options)
-        return counts(spelled(name), given) if getattr(type(options), name).metavar == "COUNTS" else given
+        return quantities.counts(spelled(name), given) if getattr(type(options), name).metavar == "COUNTS" else given
 
     keywords = {ARGUMENTS.get(name, name): value(name) for name in kind.keywords if getattr(options, name) is not None}
     return getattr(jaxmi, kind.class_name)(*(value(*one) for one in kind.positional.items()), **keywords)

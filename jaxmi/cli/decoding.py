@@ -74,7 +74,7 @@ def decode(options: Decode) -> None:
             if options.probabilities:
                 parts.append(pd.DataFrame(p, columns=[f"p({name})" for name in classes]))
         if estimates:
-            parts.append(pd.DataFrame(design.reconstruct(y), columns=names).add_prefix("estimated " * bool(targets)))
+            parts.append(pd.DataFrame(design.reconstruct(y), columns=names).add_prefix("estimated " if targets else ""))
         if level is not None:
             ends = zip(("low ", "high "), design.interval(y, level), strict=True)
             parts += [pd.DataFrame(values, columns=names).add_prefix(end) for end, values in ends]

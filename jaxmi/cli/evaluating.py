@@ -34,39 +34,41 @@ def _rows_for(design: Scored, run: Run, options: Evaluate) -> tuple[io.Table | N
     return None, test, {"source": options.data, "held_out": test.describe()}
 
 
-def _check_what_to_score(options: Evaluate) -> None:
-    design, out = options.design, options.out
-    if design is not None and options.matrix is None:
-        given = options.given(Evaluate, Noise, Setting, Detector, Decoders)
-        if stray := [name for name in given if name not in ("design", "features", "module")]:
-            raise ValueError(f"{spelled(stray[0])} goes with --matrix. For a design at another SNR, use --snr-offsets.")
-        if options.folds is not None:
-            raise ValueError("--folds makes a design for each fold, so it goes with train, sweep or --matrix.")
-        if out is not None and out.resolve() in (design.resolve(), design.resolve().parent):
-            raise ValueError(f"--out {out} holds the design and its report. Choose another folder.")
-    elif options.matrix is None or design is not None or options.features is not None:
-        raise ValueError("Give either --design, or --matrix without --features.")
-    elif not detector.is_noisy(options) if options.snr_db is None else detector.is_gaussian(options):
+def _design(options: Evaluate, path: Path) -> None:
+    given = options.given(Evaluate, Noise, Setting, Detector, Decoders)
+    if stray := [name for name in given if name not in ("design", "features", "module")]:
+        raise ValueError(f"{spelled(stray[0])} goes with --matrix. For a design at another SNR, use --snr-offsets.")
+    if options.folds is not None:
+        raise ValueError("--folds makes a design for each fold, so it goes with train, sweep or --matrix.")
+    if options.out is not None and options.out.resolve() in (path.resolve(), path.resolve().parent):
+        raise ValueError(f"--out {options.out} holds the design and its report. Choose another folder.")
+    with Run(options) as run:
+        design = inputs.saved(path, options.features, options.module)
+        rows, test, about = _rows_for(design, run, options)
+        roles = {"--label": (design.classes, test.labels), "--target": (design.schema.target_columns, test.targets)}
+        for flag, (trained, found) in roles.items():
+            if (trained is None) != (found is None):
+                how = "without" if trained is None else "with"
+                raise ValueError(f"This design was trained {how} {flag}. Do the same here.")
+        if isinstance(design, jaxmi.Design):
+            _refuse_stopping(options)
+            columns = Columns.of(test)._replace(width=design.schema.n_columns)
+            scoring.Scorer(run, options, test, columns).saved_design(design, rows, about)
+        else:
+            adaptive.score(run, options, design, rows, test, about)
+
+
+def _matrix(options: Evaluate, path: Path) -> None:
+    has_one_noise = detector.is_noisy(options) if options.snr_db is None else not detector.is_gaussian(options)
+    if not has_one_noise:
         raise ValueError(f"--matrix needs its noise: give either --snr-db, or {detector.NOISES}.")
-
-
-def _check_roles(design: Scored, test: io.Table) -> None:
-    roles = {"--label": (design.classes, test.labels), "--target": (design.schema.target_columns, test.targets)}
-    for flag, (trained, found) in roles.items():
-        if (trained is None) != (found is None):
-            raise ValueError(f"This design was trained with{'out' * (trained is None)} {flag}. Do the same here.")
-
-
-def _saved(run: Run, options: Evaluate, path: Path) -> None:
-    design = inputs.saved(path, options.features, options.module)
-    rows, test, about = _rows_for(design, run, options)
-    _check_roles(design, test)
-    if not isinstance(design, jaxmi.Design):
-        adaptive.score(run, options, design, rows, test, about)
-        return
     _refuse_stopping(options)
-    columns = Columns.of(test)._replace(width=design.schema.n_columns)
-    scoring.Scorer(run, options, test, columns).saved_design(design, rows, about)
+    with Run(options) as run:
+        tables = read_tables(run, options, options.seed)
+        scorer = scoring.Scorer(run, options, tables.test, Columns.of(tables.train))
+        fit_decoder = arguments.own_matrix("--matrix", path, options, tables.train)
+        data = arguments.prepared(options, tables.train)
+        scorer.new_design(fit_decoder(data), data, tables, fit_decoder, rivals={})
 
 
 def _refuse_stopping(options: Evaluate) -> None:
@@ -74,19 +76,10 @@ def _refuse_stopping(options: Evaluate) -> None:
         raise ValueError(f"{spelled(stray[0])} is for a policy, which train --adaptive makes.")
 
 
-def _matrix(run: Run, options: Evaluate, path: Path) -> None:
-    _refuse_stopping(options)
-    tables = read_tables(run, options, options.seed)
-    scorer = scoring.Scorer(run, options, tables.test, Columns.of(tables.train))
-    fit_decoder = arguments.own_matrix("--matrix", path, options, tables.train)
-    data = arguments.prepared(options, tables.train)
-    scorer.new_design(fit_decoder(data), data, tables, fit_decoder, rivals={})
-
-
 def evaluate(options: Evaluate) -> None:
-    _check_what_to_score(options)
-    with Run(options) as run:
-        if options.design is not None:
-            _saved(run, options, options.design)
-        elif options.matrix is not None:
-            _matrix(run, options, options.matrix)
+    if options.design is not None and options.matrix is None:
+        _design(options, options.design)
+    elif options.matrix is not None and options.design is None and options.features is None:
+        _matrix(options, options.matrix)
+    else:
+        raise ValueError("Give either --design, or --matrix without --features.")

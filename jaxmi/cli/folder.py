@@ -67,7 +67,7 @@ class Folder:
         if self._overwrite or (self._resume and begun):
             return
         if results:
-            nothing = "There is no checkpoint to resume, and " * self._resume
+            nothing = "There is no checkpoint to resume, and " if self._resume else ""
             raise ValueError(f"{nothing}{results[0]} exists. Choose another --out, or replace it with --overwrite.")
         if begun:
             raise ValueError(

@@ -29,6 +29,7 @@ def check(options: Fitting, table: io.Table) -> None:
 def added(
     page: "report.Report", run: Run, options: Fitting, table: io.Table, make: Contenders, metric: str
 ) -> "report.Report":
+    """The page with the cross-validation of what `make` gives, if --folds asks for one."""
     from jaxmi.report.page import Grid
     from jaxmi.report.summary import METRICS
 
@@ -48,7 +49,7 @@ def added(
         designs[name] = figures | {f"{metric}_by_fold": each}
         mean = "{value:.4g} ± {stderr:.2g}".format(**figures[metric])
         rows.append([str(name), mean, f"{min(each):.4g} to {max(each):.4g}"])
-    n_rows, grouped = found.evaluation.n_rows, " Groups are kept whole." * (table.groups is not None)
+    n_rows, grouped = found.evaluation.n_rows, "" if table.groups is None else " Groups are kept whole."
     caption = f"{n_rows:,} rows, each scored by a design that was made without its fold.{grouped}"
     header = ["Design", key, "Range of the folds"]
     grid = Grid(f"Cross-validation in {n_folds} folds", header, rows, " ".join([caption, *found.notes]))

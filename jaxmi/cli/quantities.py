@@ -48,9 +48,9 @@ def numbers_or_none(flag: str, text: str) -> list[float]:
 
 def _entries(flag: str, text: str) -> list[str]:
     """A list whose entries may have units, with its ranges written out."""
-    return (
-        text.split(",") if ":" not in text and text not in ("none", "") else list(map(str, numbers_or_none(flag, text)))
-    )
+    if ":" in text or text in ("none", ""):
+        return list(map(str, numbers_or_none(flag, text)))
+    return text.split(",")
 
 
 def _fraction(text: str) -> float:
@@ -112,6 +112,11 @@ def shift(flag: str, text: str | None, axis: Axis | None, width: int) -> float:
     if value > length / 2:
         raise ValueError(f"{flag} is {text}, but {words}. Give it in those units.")
     return value if axis is None or not value else float(value / np.median(np.abs(np.diff(axis.values))))
+
+
+def smoothness(text: str, axis: Axis | None, width: int) -> float:
+    """In columns, unless it is written with a unit."""
+    return shift("--smoothness", text, axis, width) if find_unit(text) else distance("--smoothness", text, None) or 0.0
 
 
 def shifts(flag: str, text: str | None, axis: Axis | None, width: int) -> list[float] | None:

@@ -8,20 +8,17 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import pandas as pd
 
-from jaxmi import io
+from jaxmi import io, report
 from jaxmi.cli import config, runtime
 from jaxmi.cli.commands import Fitting, Precode
 from jaxmi.cli.folder import Folder, Writer
 from jaxmi.cli.options import Hosts, TrainingOutput
 from jaxmi.errors import listing
-
-if TYPE_CHECKING:  # It imports matplotlib, which only the report needs.
-    from jaxmi.report import Report
 
 
 class Run(ExitStack):
@@ -61,19 +58,19 @@ class Run(ExitStack):
         self.folder.publish(files)
         self.say(f"Wrote {listing(files)} to {self.folder.path}")
 
-    def finish(self, report: "Report", data: dict[str, Any], curve: Writer | None = None) -> None:
+    def finish(self, page: "report.Report", data: dict[str, Any], curve: Writer | None = None) -> None:
         """Add the run's record to the report, publish it, and print it."""
         record = {
             "command": type(self._options).__name__.lower(),
             "started": self._started.isoformat(timespec="seconds"),
             "seconds": round(time.monotonic() - self._clock, 1),
         }
-        about = {"data": data, **report.about, "settings": self.settings, "run": record | runtime.environment()}
-        report = dataclasses.replace(report, about=about, warnings=self._warnings)
+        about = {"data": data, **page.about, "settings": self.settings, "run": record | runtime.environment()}
+        page = dataclasses.replace(page, about=about, warnings=self._warnings)
         if self.folder is not None:
-            files = {"report.html": _text_writer(report.html()), "report.json": _text_writer(report.json() + "\n")}
+            files = {"report.html": _text_writer(page.html()), "report.json": _text_writer(page.json() + "\n")}
             self.save(files if curve is None else files | {"curve.csv": curve})
-        print(report.json() if self._options.json else report.text(), flush=True)
+        print(page.json() if self._options.json else page.text(), flush=True)
 
 
 def curve_writer(points: Sequence[dict[str, Any]]) -> Writer:

@@ -1,4 +1,4 @@
-"""From the report's options to the report on one design."""
+"""From options to reports."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -30,7 +30,7 @@ def wording(options: Fitting, table: io.Table) -> dict[str, Any]:
 
 
 class Scorer:
-    """It is made before the training, so that a mistake in the report's options costs no time."""
+    """The report on one design. It is made before the training, so that a mistaken option costs no time."""
 
     def __init__(self, run: Run, options: Train | Evaluate, test: io.Table, columns: Columns):
         offsets = quantities.numbers_or_none("--snr-offsets", options.snr_offsets)

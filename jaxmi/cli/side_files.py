@@ -64,7 +64,7 @@ def _aligned(
             raise ValueError(f"{what} has nothing for the {noun} {missing[0]!r}. Name the {noun}s alike.")
         return array[:, [places[_canonical(name)] for name in columns.names]]
     if array.shape[1] != columns.width:
-        hint = " Transpose it." * (len(array) == columns.width)
+        hint = " Transpose it." if len(array) == columns.width else ""
         raise ValueError(f"{what} has {array.shape[1]} values a row, but there are {columns.width} {noun}s.{hint}")
     return array
 

@@ -72,7 +72,7 @@ def read_cube(path: Path, cube: Raster, request: Request) -> Table:
         notes.append(f"Pixels are grouped in blocks of {side} x {side}, so that neighbours are held out together.")
     axis = cube.axis and cube.axis.take(bands)
     return Table(
-        _rows(path, values, pixels, bands, cube.scale, axis and axis.column_names()),
+        _rows(path, values, pixels, bands, cube, axis and axis.column_names()),
         labels=classes[request.label[0]] if request.label else None,
         targets=pd.DataFrame(targets) if targets else None,
         groups=groups,
@@ -163,15 +163,17 @@ def _blocks(pixels: np.ndarray, height: int, width: int, side: int | None) -> tu
 
 
 def _rows(
-    path: Path, values: np.ndarray, pixels: np.ndarray, bands: np.ndarray, scale: float, names: list[str] | None
+    path: Path, values: np.ndarray, pixels: np.ndarray, bands: np.ndarray, cube: Raster, names: list[str] | None
 ) -> pd.DataFrame | np.ndarray | RowSource:
     dtype = np.result_type(values.dtype.newbyteorder("="), np.float32)
+    scales = np.array([cube.scales.get(band, 1) for band in bands], dtype)
+    offsets = np.array([cube.offsets.get(band, 0) for band in bands], dtype)
     titles = names or [str(band) for band in bands]
 
     def fetch(start: int, stop: int) -> np.ndarray:
         with reading(path):
             rows = list(_spectra(values, pixels[start:stop], bands))
-            return check_block(np.concatenate(rows, dtype=dtype) * scale, start, titles)
+            return check_block(np.concatenate(rows, dtype=dtype) * scales + offsets, start, titles)
 
     if len(pixels) * len(bands) > IN_MEMORY_VALUES:
         return RowSource(fetch, (len(pixels), len(bands)), names)

@@ -47,7 +47,7 @@ def load_envi(path: Path) -> Raster | list[Spectrum]:
         bands_last=True,
         axis=_axis(about, image.nbands),
         no_data=float(about["data ignore value"]) if "data ignore value" in about else None,
-        scale=1 / image.scale_factor,
+        scales=dict.fromkeys(range(image.nbands), 1 / image.scale_factor),
         bad_bands=[band for band, good in enumerate(about.get("bbl", ())) if good and not float(good)],
         class_names=about.get("class names"),
     )

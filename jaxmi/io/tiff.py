@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from jaxmi.io.axis import Axis, axis_from_names, titled_axis
+from jaxmi.io.axis import axis_from_names, titled_axis
 from jaxmi.io.guards import MAX_VALUES, Refusal, check_size, require
 from jaxmi.io.raster import Raster
 
@@ -25,7 +25,7 @@ def load_tiff(path: Path) -> Raster:
             if "imagecodecs" in str(error):
                 require("imagecodecs", "tiff")
             raise
-        axes = "I" * (len(alike) > 1) + first.axes
+        axes = f"I{first.axes}" if len(alike) > 1 else first.axes
         no_data, metadata = (first.keyframe.tags.valueof(tag) for tag in ("GDAL_NODATA", "GDAL_METADATA"))
         # tifffile saves a NumPy array in any order of axes, and then cannot tell which holds the bands.
         as_array = file.is_shaped and len(alike) == 1 and axes[0] == "Q"
@@ -33,17 +33,17 @@ def load_tiff(path: Path) -> Raster:
         raise Refusal(f"the image has the axes {axes} and shape {values.shape}; save one scene, with one axis of bands")
     if not as_array:
         values = np.moveaxis(values, (axes.index("Y"), axes.index("X")), (0, 1))
-    axis = _gdal_axis(metadata) if metadata else None
-    return Raster(values, not as_array, axis, None if no_data is None else float(no_data))
+    items = sorted(ElementTree.fromstring(metadata or "<none/>"), key=lambda item: int(item.get("sample", -1)))
 
-
-def _gdal_axis(metadata: str) -> Axis | None:
-    """Wavelengths from the bands' metadata, or from descriptions such as "450 nm"."""
-    items = sorted(ElementTree.fromstring(metadata).iter("Item"), key=lambda item: int(item.get("sample", -1)))
-
-    def listed(name: str) -> list[str]:
+    def of_bands(name: str) -> list[str]:
         return [item.text or "" for item in items if item.get("name", "").lower() == name]
 
-    if axis := axis_from_names(listed("wavelength")):
-        return titled_axis(axis.values, ["Wavelength", *listed("wavelength_units")[:1]])
-    return axis_from_names(listed("description"))
+    if axis := axis_from_names(of_bands("wavelength")):
+        axis = titled_axis(axis.values, ["Wavelength", *of_bands("wavelength_units")[:1]])
+    # GDAL gives a role to its own items, and lists only the bands that it scales.
+    scale, offset = (
+        {int(item.get("sample", -1)): float(item.text or "") for item in items if item.get("role") == role}
+        for role in ("scale", "offset")
+    )
+    no_data = None if no_data is None else float(no_data)
+    return Raster(values, not as_array, axis or axis_from_names(of_bands("description")), no_data, scale, offset)

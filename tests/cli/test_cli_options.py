@@ -162,6 +162,7 @@ def test_a_mistake_in_toml_is_named(here, toml, words):
     ("options", "expected"),
     [
         ("box --low -1 --high 0 --smoothness 2", lambda: jaxmi.Box(-1, 0, smoothness=2)),
+        ("box --smoothness 25nm", lambda: jaxmi.Box(0, 1, smoothness=0.5)),
         ("binary", lambda: jaxmi.Binary()),
         ("binary --signed", lambda: jaxmi.Binary(signed=True)),
         ("select --forbid 400:500 --forbid 3 --require 650,4", lambda: jaxmi.Select([0, 1, 2, 3], [4, 5])),

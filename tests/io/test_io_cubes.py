@@ -117,13 +117,15 @@ def test_an_envi_header_is_followed(tmp_path):
     assert "Left out 25 pixels that hold no data." in table.notes
 
 
-def test_geotiff_gives_wavelengths_and_a_no_data_value_of_zero(tmp_path):
+def test_geotiff_gives_wavelengths_scales_and_a_no_data_value_of_zero(tmp_path):
     cube = CUBE.copy()
     cube[0], cube[5, 5, 2] = 0, 0
     items = "".join(f'<Item name="DESCRIPTION" sample="{at}">{one} nm</Item>' for at, one in enumerate(NM))
+    items += '<Item name="OFFSET" sample="1" role="offset">-3</Item><Item name="SCALE" sample="1" role="scale">2</Item>'
     tags = [(42113, "s", 0, "0", True), (42112, "s", 0, f"<GDALMetadata>{items}</GDALMetadata>", True)]
     tifffile.imwrite(tmp_path / "c.tif", cube, planarconfig="contig", extratags=tags, metadata=None)
     table = read(tmp_path / "c.tif")
+    cube[..., 1] = 2 * cube[..., 1] - 3
     np.testing.assert_array_equal(table.x, cube[1:].reshape(-1, 7))
     assert (table.axis.values.tolist(), table.axis.unit) == (NM, "nm")
 

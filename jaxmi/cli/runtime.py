@@ -11,6 +11,7 @@ from typing import Any
 
 import jax
 from jax.experimental import multihost_utils
+from tqdm import tqdm
 
 from jaxmi.cli import cache, slurm
 from jaxmi.cli.options import Hosts
@@ -24,6 +25,8 @@ _START_PATIENCE = 5  # Processes may start this many times --patience apart.
 def start(device: str = "auto", hosts: Hosts | None = None) -> None:
     """Join the run's other processes, if it has any, and insist on the device."""
     cache.enable()
+    # tqdm's own lock is a named semaphore, which Python reports as leaked when a run ends abruptly.
+    tqdm.set_lock(threading.RLock())
     # A CPU computation that runs out of memory in the background aborts the process when its result is read.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     if device == "cpu":

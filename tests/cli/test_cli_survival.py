@@ -168,7 +168,7 @@ def test_a_lost_process_ends_the_run_and_slurm_tasks_resume_it(here):
         second.kill()
         error = first.communicate(timeout=300)[1]
     assert first.returncode == 1, error
-    assert "was lost" in error.splitlines()[-1]
+    assert "was lost" in error.splitlines()[-1], error
     assert not results(folder)
     begun = metrics(folder).splitlines()[0]
 

@@ -21,6 +21,7 @@ from jaxmi.kernels.tiles import matmul
 from jaxmi.optimization.solution import Status
 
 _SIZE = 4.0  # The length of a row of θ, which sets how far one step turns it.
+_LENGTH_UNDER_EFFECTS = 1.5  # There the theorems saw only matched noise, so A has further to go.
 _ROWS_FOR_TWO_CYCLES = 2000  # A smaller table is learned in one.
 
 
@@ -81,7 +82,7 @@ class Refinement(AbstractSearch):
     def _further(self, judge: Judge, run: _Run) -> Iterator[Candidate]:
         """Matched noise can lead the theorems into another basin than the real detector's, so start afar too.
 
-        The better run then has a longer second cycle, since simulated effects give it endless new readings.
+        The better run then has a second cycle, since simulated effects give it endless new readings.
         """
         first = judge.latest
         usual = next(iter(usual_designs(judge.job, run.start.features, judge.problem).values()))
@@ -92,11 +93,11 @@ class Refinement(AbstractSearch):
                 yield self._moved(judge, other)
                 run = other if judge.latest.decoding.losses.mean() < first.decoding.losses.mean() else run
         if len(judge.job.sample.x) >= _ROWS_FOR_TWO_CYCLES:
-            yield self._moved(judge, run._replace(trainer=copy.copy(run.trainer)), length=2.0)
+            yield self._moved(judge, run._replace(trainer=copy.copy(run.trainer)))
 
-    def _moved(self, judge: Judge, run: _Run, length: float = 1.0) -> Candidate:
+    def _moved(self, judge: Judge, run: _Run) -> Candidate:
         job, (start, training, movable, trainer) = judge.job, run
-        trainer.train(length)
+        trainer.train(_LENGTH_UNDER_EFFECTS if judge.problem.effects else 1.0)
         A, theta = movable.constraint.built(trainer.theta), trainer.theta
         found = dict(zip(map(id, training.device.detector), trainer.bench.with_parameters(trainer.tuning), strict=True))
         fits = [kind.fit for kind in job.decoders if kind is not NetworkDecoder]

@@ -1,10 +1,11 @@
 """Readings that the device would hardly give, and the fault that best explains them."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from jaxmi.batches import reciprocal
 from jaxmi.effects.measured import Affine
@@ -16,7 +17,6 @@ _MODEL_ERROR = 1.6  # Real readings stray up to this many times as far from a mi
 _ROWS = 64
 _TRIMMED = 0.04  # Of the rows, so that a few wild ones do not decide.
 _MOST_SWAPPED = 12  # Channels. The pairs of more take too long to try.
-_ZOOMS, _GRID = 7, 9
 
 
 def simulated_threshold(density: Density) -> float:
@@ -39,15 +39,8 @@ class _Fault(NamedTuple):
     """What a row's −log likelihood under this fault has beyond the surprise of its repair."""
 
 
-def _best(density: Density, y: np.ndarray, step: np.ndarray | None, start: float, reach: float) -> float:
-    """The likeliest t for y − t × step, or without a step for y / exp(t), on finer and finer grids."""
-    for _ in range(_ZOOMS):
-        grid = start + reach * np.linspace(-1, 1, _GRID)
-        tried = y / np.exp(grid)[:, None, None] if step is None else y - grid[:, None, None] * step
-        surprises = np.sort(density.surprise(tried.reshape(-1, y.shape[1])).reshape(_GRID, -1))
-        losses = surprises[:, : len(y) - int(_TRIMMED * len(y))].mean(1)
-        start, reach = grid[(losses + (step is None) * y.shape[1] * grid).argmin()], reach / 3
-    return start
+def _least(loss: Callable[[float], float], guess: float, reach: float) -> float:
+    return guess + reach * scipy.optimize.minimize_scalar(lambda t: loss(guess + reach * t), bounds=(-1, 1)).x
 
 
 def _roughly(value: float) -> str:
@@ -57,11 +50,16 @@ def _roughly(value: float) -> str:
 def _faults(density: Density, y: np.ndarray, names: Sequence[str]) -> Iterator[_Fault]:
     (n, m), usual = y.shape, density.draw(_DRAWS, np.random.default_rng(0))
     price = 3 / n  # Of a fitted number, in nats.
+
+    def surprise(repaired: np.ndarray) -> float:
+        return np.sort(density.surprise(repaired))[: n - int(_TRIMMED * n)].mean()
+
     if y.any():
-        factor = np.exp(_best(density, y, None, np.log(np.abs(y).mean() / np.abs(usual).mean()), 2))
+        guess = np.log(np.abs(y).mean() / np.abs(usual).mean())
+        factor = np.exp(_least(lambda t: surprise(y / np.exp(t)) + m * t, guess, 3))
         sentence = f"The readings are about {_roughly(factor)} times what this design expects. Check their units."
         yield _Fault(sentence, y / factor, m * np.log(factor) + price)
-    offset = _best(density, y, np.ones(m), y.mean() - usual.mean(), 3 * usual.std(0).mean())
+    offset = _least(lambda t: surprise(y - t), y.mean() - usual.mean(), 4 * usual.std(0).mean())
     side = "high" if offset > 0 else "low"
     sentence = f"The readings are about {_roughly(abs(offset))} too {side}. Check the dark level."
     yield _Fault(sentence, y - offset, price)

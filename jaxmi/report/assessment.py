@@ -71,7 +71,7 @@ class Assessment:
         """The design's figures, then each baseline's, under the names that a reader sees."""
         own = "given matrix" if self.design.record.status is jaxmi.Status.GIVEN else "jaxmi"
         return {own: self.evaluation} | {
-            name + " (not buildable)" * (not one.buildable): one.evaluation for name, one in self.baselines.items()
+            name if one.buildable else f"{name} (not buildable)": one.evaluation for name, one in self.baselines.items()
         }
 
     @property

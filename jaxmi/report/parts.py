@@ -22,7 +22,7 @@ def _neighbours(hardware: Hardware, site: int, others: Sequence[int]) -> str:
         values = hardware.axis.values[[site, *others]]
         return f"{words.place(values.min())} to {words.place(values.max(), hardware.axis)}"
     names = [hardware.site(one) for one in others[:3]]
-    return "; ".join(names) + f"; and {len(others) - 3} more" * (len(others) > 3)
+    return "; ".join(names if len(others) <= 3 else [*names, f"and {len(others) - 3} more"])
 
 
 def _site_grid(assessment: Assessment, hardware: Hardware) -> Grid:

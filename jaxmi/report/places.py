@@ -38,7 +38,7 @@ def _means(design: Design, table: Table, x: np.ndarray) -> dict[str, np.ndarray]
 def _numbers_above(ax: Axes, marks: list[float], span: float) -> None:
     """Those that would collide go on the next line."""
     ends = [-np.inf] * 3
-    for at in np.argsort(marks) if len(marks) <= _MOST_NUMBERED else ():
+    for at in np.argsort(marks).tolist() if len(marks) <= _MOST_NUMBERED else ():
         free = [end < marks[at] - 0.045 * span for end in ends]
         ends[line := free.index(True) if any(free) else int(np.argmin(ends))] = marks[at]
         _number(ax, marks[at], 0.96 - 0.075 * line, at, transform=ax.get_xaxis_transform())
@@ -57,7 +57,7 @@ def _on_line(ax: Axes, hardware: Hardware, means: dict[str, np.ndarray], near: l
     low, high = ax.get_ylim()
     ax.set(xlim=(places.min() - half, places.max() + half), ylim=(low, high + 0.2 * (high - low)))
     _numbers_above(ax, [one.mean() for one in marks], np.ptp(places))
-    frame(ax, xlabel, "Mean value" * bool(means))
+    frame(ax, xlabel, "Mean value" if means else "")
     if not means:
         ax.set_yticks([])
     elif len(means) <= _MOST_NAMED_CLASSES:
@@ -108,7 +108,8 @@ def dot_map(ax: Axes, places: np.ndarray, **shade: Any) -> Any:
     """A square at each place, to scale unless the map is very long."""
     width, height = np.ptp(places, axis=0)
     ax.set_aspect("equal" if 0.2 * width < height < 5 * width else "auto")
-    return ax.scatter(*places.T, s=np.clip(45_000 / len(places), 2, 60), marker="s", lw=0, rasterized=True, **shade)
+    size = np.clip(45_000 / len(places), 2, 60)
+    return ax.scatter(places[:, 0], places[:, 1], size, marker="s", lw=0, rasterized=True, **shade)
 
 
 def plot_sites(

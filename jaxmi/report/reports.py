@@ -86,12 +86,11 @@ def _tiles(assessment: Assessment, units: Units) -> Iterator[Tile]:
 
 
 def _figure_grid(assessment: Assessment, units: Units) -> Grid:
-    design = assessment.design
-    has_snr = design.snr_db is None and not design.effects
-    rows = [
-        [who, *map(words.cell, shown_figures(assessment, one).values()), *[f"{one.snr_db:.1f}"] * has_snr]
-        for who, one in assessment.contenders.items()
-    ]
+    design, contenders = assessment.design, assessment.contenders
+    shown, table = [shown_figures(assessment, one) for one in contenders.values()], {"Design": list(contenders)}
+    table |= {metric_title(key, design, units): [words.cell(one[key]) for one in shown] for key in shown[0]}
+    if design.snr_db is None and not design.effects:
+        table["SNR (dB)"] = [f"{one.snr_db:.1f}" for one in contenders.values()]
     caption = FIGURES[assessment.metric]
     if assessment.baselines:
         equal = "detector" if design.snr_db is None else "energy and noise"
@@ -99,8 +98,7 @@ def _figure_grid(assessment: Assessment, units: Units) -> Grid:
         caption += words.glossary(assessment.baselines)
     if not all(one.buildable for one in assessment.baselines.values()):
         caption += " One that is not buildable breaks the constraint, and is there for scale."
-    titles = [metric_title(key, design, units) for key in shown_figures(assessment)]
-    return Grid("Held-out figures", ["Design", *titles, *["SNR (dB)"] * has_snr], rows, caption)
+    return Grid.of("Held-out figures", table, caption)
 
 
 def _target_grid(assessment: Assessment, few: Table, units: Units) -> Iterator[Grid]:
@@ -113,7 +111,8 @@ def _target_grid(assessment: Assessment, few: Table, units: Units) -> Iterator[G
         for (name, unit), error, spread in zip(words.targets(assessment.design, units), errors, spreads, strict=True)
     ]
     caption = "The spread is the standard deviation of the true values: the RMSE of a guess that ignores the readings."
-    caption += f" These are the first {_MOST_LISTED_TARGETS} targets." * (len(rows) > _MOST_LISTED_TARGETS)
+    if len(rows) > _MOST_LISTED_TARGETS:
+        caption += f" These are the first {_MOST_LISTED_TARGETS} targets."
     yield Grid("Each target", ["Target", "RMSE", "Spread"], rows[:_MOST_LISTED_TARGETS], caption)
 
 
@@ -137,7 +136,7 @@ def _cost_grid(assessment: Assessment, units: Units) -> Iterator[Grid]:
 
 def _hardware_panel(assessment: Assessment, hardware: Hardware, few: Table) -> Panel:
     design, noun, shape = hardware.design, hardware.noun, hardware.image_shape
-    title = f"The {noun}" + "s" * (len(hardware.names or design.A) > 1)
+    title = f"The {noun}s" if len(hardware.names or design.A) > 1 else f"The {noun}"
     if hardware.sites:
         if shape:
             caption = "On the mean image."
@@ -168,7 +167,7 @@ def _result_panels(assessment: Assessment, hardware: Hardware, few: Table, units
         draw = partial(curves.plot_comparison, assessment=assessment, units=units)
         yield Panel("Beside the usual designs", f"{better} is better. Whiskers are one standard error.", draw)
     if few.labels is not None:
-        plane = " Shown in the plane that best separates the class means." * (len(design.A) > 2)
+        plane = " Shown in the plane that best separates the class means." if len(design.A) > 2 else ""
         draw = partial(pictures.plot_measurements, design=design, x=few.x, labels=few.labels)
         yield Panel("Measurements by class", f"Held-out rows under noise.{plane}", draw)
         draw = partial(pictures.plot_confusion, design=design, evaluation=assessment.evaluation)
@@ -183,7 +182,7 @@ def _result_panels(assessment: Assessment, hardware: Hardware, few: Table, units
 
 
 def _robustness_panels(assessment: Assessment, noun: str, units: Units) -> Iterator[Panel]:
-    part = f" On {ROBUSTNESS_ROWS:,} of the held-out rows." * (assessment.evaluation.n_rows > ROBUSTNESS_ROWS)
+    part = f" On {ROBUSTNESS_ROWS:,} of the held-out rows." if assessment.evaluation.n_rows > ROBUSTNESS_ROWS else ""
     own = "has a random error of its own, with this standard deviation, which the decoder does not know."
     texts = {
         "gain": ("If the gains are off", f"Each {noun}'s gain {own}"),
@@ -239,7 +238,9 @@ def design_report(
         caption = "The search's own estimate of its objective, and a running mean. It is not a held-out figure."
         panels.append(Panel("Training", caption, partial(curves.plot_training, design=design)))
     return Report(
-        hardware.size + f" for {name}" * bool(name) + ("" if design.snr_db is None else f" at {design.snr_db:g} dB"),
+        hardware.size
+        + (f" for {name}" if name else "")
+        + ("" if design.snr_db is None else f" at {design.snr_db:g} dB"),
         f"{words.recipe(design)} {words.detector(design, hardware.axis)}",
         results,
         list(_tiles(assessment, units)),

@@ -16,6 +16,7 @@ from jaxmi.report.words import Units
 
 _MOST_PANELS = 12
 _MOST_SENTENCES = 4
+_MOST_LISTED = 16
 _NAMES = {"snr_db": "SNR", "noise_variance": "noise"}
 _LIMITS = {
     "fano_accuracy": "Fano ceiling: a bound on the accuracy of any design with that energy.",
@@ -132,7 +133,8 @@ def _grids(assessments: Sequence[Assessment], hardware: list[Hardware], units: U
         return cells if ceiling is None else cells | {"Fano ceiling": f"{ceiling:.3f}"}
 
     yield grid("Held-out figures", list(map(own, assessments)), FIGURES[metric])
-    if all(choices := [one.places_on_axis or "; ".join(one.names) for one in hardware]):
+    choices = [one.places_on_axis or "; ".join(one.names) for one in hardware]
+    if all(choices) and all(len(one.names) <= _MOST_LISTED for one in hardware):
         yield grid("What to build", [{"Chosen": one} for one in choices], "", is_text=True)
     if first.baselines:
         rivals = words.glossary(dict.fromkeys(name for one in assessments for name in one.baselines))

@@ -68,7 +68,7 @@ def percent(share: float) -> str:
 
 
 def count(n: int, thing: str) -> str:
-    return f"{n:,} {thing}" + "s" * (n != 1)
+    return f"1 {thing}" if n == 1 else f"{n:,} {thing}s"
 
 
 def printable(text: str) -> str:
@@ -189,9 +189,12 @@ def _effect(effect: Any, axis: Axis | None) -> list[str]:
         case jaxmi.SharedExposure():
             return ["one shared exposure"]
         case jaxmi.Shot():
-            facts = [f"{number(effect.quantum)} for each photon"] * (effect.quantum != 1)
-            facts += [f"dark signal {number(effect.dark)}"] * bool(effect.dark) + ["two exposures each"] * effect.paired
-            return [titled("shot noise", ", ".join(facts))]
+            facts = {
+                f"{number(effect.quantum)} for each photon": effect.quantum != 1,
+                f"dark signal {number(effect.dark)}": effect.dark,
+                "two exposures each": effect.paired,
+            }
+            return [titled("shot noise", ", ".join(fact for fact, holds in facts.items() if holds))]
         case jaxmi.Quantiser() if effect.low is not None and effect.high is not None:
             return [f"{effect.bits}-bit conversion from {number(effect.low)} to {number(effect.high)}"]
     return [f"your own effect, {type(effect).__name__}"]

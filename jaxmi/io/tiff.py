@@ -13,6 +13,11 @@ from jaxmi.io.raster import Raster
 SUFFIXES = (".tif", ".tiff")
 
 
+def _band(item: ElementTree.Element) -> int:
+    """The band that an item of GDAL's metadata describes, or -1 for the whole image."""
+    return int(item.get("sample", -1))
+
+
 def load_tiff(path: Path) -> Raster:
     """The bands, whether they are a pixel's samples or separate pages. Overviews and thumbnails are skipped."""
     with require("tifffile", "tiff").TiffFile(path) as file:
@@ -33,7 +38,7 @@ def load_tiff(path: Path) -> Raster:
         raise Refusal(f"the image has the axes {axes} and shape {values.shape}; save one scene, with one axis of bands")
     if not as_array:
         values = np.moveaxis(values, (axes.index("Y"), axes.index("X")), (0, 1))
-    items = sorted(ElementTree.fromstring(metadata or "<none/>"), key=lambda item: int(item.get("sample", -1)))
+    items = sorted(ElementTree.fromstring(metadata) if metadata else [], key=_band)
 
     def of_bands(name: str) -> list[str]:
         return [item.text or "" for item in items if item.get("name", "").lower() == name]
@@ -42,7 +47,7 @@ def load_tiff(path: Path) -> Raster:
         axis = titled_axis(axis.values, ["Wavelength", *of_bands("wavelength_units")[:1]])
     # GDAL gives a role to its own items, and lists only the bands that it scales.
     scale, offset = (
-        {int(item.get("sample", -1)): float(item.text or "") for item in items if item.get("role") == role}
+        {_band(item): float(item.text or "") for item in items if item.get("role") == role}
         for role in ("scale", "offset")
     )
     no_data = None if no_data is None else float(no_data)

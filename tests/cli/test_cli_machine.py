@@ -1,5 +1,6 @@
 """Machines that lack memory, disk or a GPU, a damaged cache, and SLURM."""
 
+import errno
 import os
 import signal
 import socket
@@ -9,6 +10,7 @@ import pytest
 from cli_cases import LINEAR, TREES, training_process
 
 from jaxmi.cli import slurm
+from jaxmi.cli.folder import Folder
 
 JOB = f"{LINEAR.removeprefix('train')} --quiet --out run"
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and terminals")
@@ -93,6 +95,20 @@ def test_a_task_whose_peers_never_start_says_what_it_waits_for():
     assert "all 4 processes" in waiting
     assert "--processes 1" in waiting
     assert failure.startswith("jaxmi: error")
+
+
+@on_linux
+@pytest.mark.filterwarnings("ignore:flock")
+def test_a_folder_is_held_where_the_file_system_has_no_flock(here, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    monkeypatch.setattr("fcntl.flock", unsupported)
+    first, second = (Folder(here / "run", overwrite=False, resume=False) for _ in range(2))
+    with first.held(), pytest.raises(ValueError, match="Another run"), second.held():
+        pass
+    with second.held():
+        pass
 
 
 @on_linux

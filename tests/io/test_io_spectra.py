@@ -219,6 +219,8 @@ def test_images_are_labelled_by_folder_whole_or_in_patches(tmp_path):
     assert patches.labels.tolist() == ["cat"] * 12 + ["dog"] * 6
     assert patches.groups.tolist() == np.repeat(names, 6).tolist()
     assert read(tmp_path, patch=2).labels is None
+    with pytest.raises(ValueError, match="no columns to leave out"):
+        read(tmp_path, drop="cat/1.png")
     Image.new("L", (4, 6)).save(tmp_path / "dog/2.png")
     with pytest.raises(ValueError, match=r"2\.png: 4 x 6 pixels is not the size of cat/1\.png.*set patch"):
         read(tmp_path)

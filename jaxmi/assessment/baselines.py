@@ -30,7 +30,7 @@ def training_rows(design: Design, x: Any, labels: Any, targets: Any, groups: Any
 
 
 def objective_of(design: Design) -> AbstractObjective:
-    return as_objective((design.reference and design.reference.own_objective) or design.record.objective)
+    return as_objective(design.record.own_objective or design.record.objective)
 
 
 def _problem_of(design: Design) -> Problem:

@@ -4,6 +4,7 @@ import equinox as eqx
 import numpy as np
 
 from jaxmi.effects.base import AbstractEffect
+from jaxmi.objectives.base import AbstractObjective
 from jaxmi.optimization.solution import Status
 
 
@@ -24,3 +25,5 @@ class Record(eqx.Module):
     """As they were asked for, with any settings still open."""
     decoders: tuple[str, ...] = ()
     """The names of those that validation weighed. Empty if they are not known."""
+    own_objective: AbstractObjective | None = None
+    """The objective with its settings, if it is the user's own. The name is enough for jaxmi's."""

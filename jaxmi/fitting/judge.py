@@ -166,7 +166,8 @@ class Judge:
             decoder = decoding.blend(training := dataclasses.replace(self.training(candidate), sample=everything))
         facts = candidate.status, candidate.history, candidate.buildable, candidate.method, job.data.notes
         weighed = tuple(kind.name for kind in job.decoders)
-        record = Record(job.objective.name, job.seed, len(job.data.rows), *facts, problem.effects, weighed)
+        own = None if type(job.objective).__module__.startswith("jaxmi.") else job.objective
+        record = Record(job.objective.name, job.seed, len(job.data.rows), *facts, problem.effects, weighed, own)
         theta = candidate.limit.described(candidate.parameters) if problem.constraint and candidate.limit else None
         device, reference = training.device, fit_reference(training.device, decoder, *rehearsal)
         return Design(device, decoder, job.data.schema, record, problem.snr_db, problem.constraint, theta, reference)

@@ -17,7 +17,6 @@ from jaxmi.instrument.faults import PLAUSIBLE_SHARE, floors, simulated_threshold
 from jaxmi.instrument.intervals import Decoded, Intervals, Scale
 from jaxmi.instrument.quantiles import Quantiles
 from jaxmi.instrument.recalibration import Regression, simulated
-from jaxmi.objectives.base import AbstractObjective
 
 FEWEST_HELD_OUT = 4
 _FEWEST_CASES, _MOST_CASES, _MOST_ENTRIES = 256, 2048, 2**19
@@ -32,8 +31,6 @@ class Reference(eqx.Module):
     """The greatest surprise of a plausible reading."""
     floors: np.ndarray | None = None
     """The least plausible reading of each channel."""
-    own_objective: AbstractObjective | None = None
-    """The objective with its settings, if it is the user's own. The record's name is enough for jaxmi's."""
 
 
 class _Known(NamedTuple):
@@ -69,9 +66,8 @@ def fit_reference(device: Device, decoder: Blend, trial: Training, trial_decoder
     n, cases = len(sample.x), _cases(sample.targets.shape[1])
     psi, readings = simulated(device, sample.x[:: -(-n // _cases(len(device.centre)))])
     regression = Regression.of(psi, readings)
-    objective = None if type(trial.objective).__module__.startswith("jaxmi.") else trial.objective
     if n - sample.n_train < FEWEST_HELD_OUT:
-        return Reference(regression, own_objective=objective)
+        return Reference(regression)
 
     def on_learned_rows(device: Device, decoder: Blend, n_learned: int) -> tuple[Decoded, Scale]:
         some = slice(0, n_learned, -(-n_learned // cases))
@@ -91,4 +87,4 @@ def fit_reference(device: Device, decoder: Blend, trial: Training, trial_decoder
     threshold = float(np.median(final.posterior.surprise) + excess + _MARGIN)
     if n_held * (1 - PLAUSIBLE_SHARE) < 1:  # So few rows have not shown the tail.
         threshold = max(threshold, simulated_threshold(Density(decoder)))
-    return Reference(regression, intervals, threshold, floors(readings), objective)
+    return Reference(regression, intervals, threshold, floors(readings))

@@ -39,6 +39,12 @@ class Forecast(NamedTuple):
     """loadings @ roots. The reading has s times these slopes on the whitened factors."""
 
 
+def dot(a: Any, b: Any) -> Any:
+    """Σ a[i] b[i]. Written out and fused with nothing else, it is several times faster on a CPU than a reduction."""
+    a, b = jax.lax.optimization_barrier((a, b))
+    return jax.lax.optimization_barrier(sum(a[i] * b[i] for i in range(len(a))))
+
+
 def _next_reading(mean: Array, lasting: Array, noise: Array, times: Array, average: Array) -> tuple[Array, ...]:
     """Its mean, its variance for known u, and s = noise / (noise + n var e).
 
@@ -74,16 +80,14 @@ class Posterior(eqx.Module):
     def _of(self, belief: Belief, rows: Array) -> tuple[Array, Array, Array]:
         """Each component's mean of these rows given u's, and the variances of e and of the noise."""
         means, lasting, noise = jnp.moveaxis(self.diagonals[rows], -2, 0)
-        return means + (self.loadings[rows] * belief.means).sum(-2), lasting, noise
+        return means + dot(jnp.moveaxis(self.loadings[rows], -2, 0), belief.means), lasting, noise
 
     def of_rows(self, belief: Belief, rows: Int[Array, " rows"]) -> Forecast:
         """A few rows under every component."""
         loadings, history = self.loadings[rows], (belief.times[rows, None], belief.averages[rows, None])
         means, rest, unknown = _next_reading(*self._of(belief, rows), *history)
-        # Written out, these sums fuse into one loop, which takes half the time of a batch of small products.
-        slopes: Any = sum(loadings[:, i, None] * root for i, root in enumerate(belief.roots))
-        variances = unknown**2 * sum(slopes[:, i] ** 2 for i in range(len(belief.roots))) + rest
-        return Forecast(means.T, variances.T, unknown.T, slopes.T)
+        slopes = dot(loadings.swapaxes(0, 1), belief.roots[:, :, None])
+        return Forecast(means.T, (unknown**2 * dot(slopes, slopes) + rest).T, unknown.T, slopes.transpose(2, 0, 1))
 
     def of_components(self, belief: Belief, some: Int[Array, " k"]) -> Forecast:
         """Every row under a few components."""
@@ -91,15 +95,16 @@ class Posterior(eqx.Module):
         found = einsum("rsk,krp->ksp", factors, mixture.loadings[some])
         diagonals = mixture.means[some] + found[:, 0], mixture.lasting[some], mixture.noise[some]
         means, rest, unknown = _next_reading(*diagonals, belief.times, belief.averages)
-        return Forecast(means, unknown**2 * jnp.square(found[:, 1:]).sum(1) + rest, unknown, found[:, 1:])
+        slopes = found[:, 1:].swapaxes(0, 1)
+        return Forecast(means, unknown**2 * dot(slopes, slopes) + rest, unknown, found[:, 1:])
 
     def observe(self, belief: Belief, row: Int[Array, ""], y: Float[Array, ""]) -> Belief:
         """Bayes' rule for the weights, and Potter's rank-one update of each component. `NONE` changes nothing."""
         real, times, average = row != NONE, belief.times[row], belief.averages[row]
         mean, rest, unknown = _next_reading(*self._of(belief, row), times, average)
-        slopes = ((unknown * self.loadings[row])[:, None] * belief.roots).sum(0)
-        variance = jnp.square(slopes).sum(0) + rest
-        gain = real * (belief.roots * slopes).sum(1) / variance
+        slopes = unknown * dot(self.loadings[row], belief.roots)
+        variance = dot(slopes, slopes) + rest
+        gain = real * dot(belief.roots.swapaxes(0, 1), slopes) / variance
         surprise = (jnp.log(variance) + (y - mean) ** 2 / variance) / 2
         log_weights = belief.log_weights - real * self.mixture.power * surprise
         return Belief(
@@ -121,9 +126,9 @@ class Posterior(eqx.Module):
         mixture, weights = self.mixture, belief.weights
         loadings = mixture.target_loadings.reshape(belief.means.size, -1)
         means = matmul(weights, mixture.target_means) + matmul((belief.means * weights).T.ravel(), loadings)
-        if mixture.own is None:
+        if mixture.shared is None:
             return means
         times, rows = jax.lax.top_k(belief.times, self.most_read)
         expected, lasting, noise = self._of(belief, rows)
-        e = (belief.averages[rows, None] - expected) * (1 - noise / (noise + times[:, None] * lasting))
-        return means.at[rows].add(matmul(mixture.own[:, rows].T * e, weights))
+        surprises = (belief.averages[rows, None] - expected) * times[:, None] / (noise + times[:, None] * lasting)
+        return means.at[rows].add(matmul(mixture.shared[:, rows].T * surprises, weights))

@@ -1,11 +1,13 @@
 """`fit_adaptive`: a mixture over the pool's readings, tuned and calibrated on simulated paths."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from jaxmi import checks
+from jaxmi.adaptive.fixed import confined
 from jaxmi.adaptive.menu import Instrument, Menu
 from jaxmi.adaptive.policy import Policy
 from jaxmi.adaptive.pool import designed_pool
@@ -25,6 +27,7 @@ from jaxmi.effects.exposure import SharedExposure
 from jaxmi.effects.light import Light
 from jaxmi.errors import InputError
 from jaxmi.fitting.data import read
+from jaxmi.fitting.fit import fit
 from jaxmi.fitting.job import Job, objective_for
 from jaxmi.fitting.problem import Problem
 from jaxmi.fitting.steering import CHECKED_ROWS
@@ -65,6 +68,21 @@ def _hardware(job: Job, problem: Problem) -> tuple[Instrument, Menu]:
     return instrument.prepared(x[:CHECKED_ROWS], checks.seeded(job.seed, 20)), Menu.of(choice)
 
 
+def _tuned(job: Job, problem: Problem, instrument: Instrument, menu: Menu) -> tuple[Validation, Callable[[], Policy]]:
+    """The validation of the best settings for this hardware, and a call that fits them to all rows."""
+    data, mixtures = job.data, Mixtures(job.data.sample, instrument, job.seed)
+    facts = Status.CONVERGED, np.zeros(0), True, "adaptive", data.notes, problem.effects
+    record, constraint = Record(job.objective.name, job.seed, len(data.rows), *facts), problem.limit
+
+    def policy_for(settings: Settings, all_rows: bool = False) -> Policy:
+        model = *mixtures.fit(settings, all_rows=all_rows), mixtures.target_centre, mixtures.target_scale
+        return Policy(problem.m, constraint, instrument, menu, *model, data.schema, record, settings.thrift).ready()
+
+    first = Settings(evenness=0.5 * job.objective.uses_labels, thrift=0.5 * bool(np.ptp(menu.costs)))
+    validation = Validation(job, policy_for, first)
+    return validation, lambda: replaced(policy_for(validation.best, True), calibrations=validation.calibrations())
+
+
 def fit_adaptive(
     x: Any,
     labels: Any = None,
@@ -94,15 +112,23 @@ def fit_adaptive(
     data = read(x, labels, targets, groups, no_data, seed)
     job = Job(data, objective_for(None, data), int(seed), Monitor(progress), source=problem.source)
     instrument, menu = _hardware(job, problem)
-    mixtures = Mixtures(data.sample, instrument, seed)
-    facts = Status.CONVERGED, np.zeros(0), True, "adaptive", data.notes, problem.effects
-    record = Record(job.objective.name, job.seed, len(data.rows), *facts)
-
-    def policy_for(settings: Settings, all_rows: bool = False) -> Policy:
-        model = *mixtures.fit(settings, all_rows=all_rows), mixtures.target_centre, mixtures.target_scale
-        return Policy(problem.m, constraint, instrument, menu, *model, data.schema, record, settings.thrift).ready()
-
-    first = Settings("arcsinh" if mixtures.has_long_tails else "shared", thrift=0.5 * bool(np.ptp(menu.costs)))
-    validation = Validation(job, policy_for, first)
-    settings = validation.tuned()
-    return replaced(policy_for(settings, True), calibrations=validation.calibrations(settings))
+    validation, finished = _tuned(job, problem, instrument, menu)
+    if validation.is_clearly_adaptive():
+        return finished()
+    device: dict[str, Any] = {"constraint": constraint, "noise_cov": noise_cov, "effects": problem.effects}
+    fixed_design = partial(fit, n_measurements=problem.m, **device, seed=seed, progress=progress)
+    rows = data.sample.training()
+    try:
+        rival = fixed_design(
+            rows.x,
+            None if data.schema.classes is None else rows.codes,
+            targets=None if rows.targets is rows.x else rows.targets,
+            groups=rows.groups,
+            no_data=[],
+        )
+    except InputError:  # A fixed design cannot repeat a site or stop early, so this number may be closed to it.
+        return finished()
+    if not validation.prefers(rival):
+        return finished()
+    instrument, menu, fixed = confined(fixed_design(data), instrument, menu)
+    return replaced(_tuned(job, problem, instrument, menu)[1](), fixed=fixed)

@@ -41,6 +41,11 @@ class Menu:
         costs = np.ones(len(options)) if choice.costs is None else choice.costs
         return cls(members, costs, ~np.isin(options, choice.forbidden), np.array(choice.required, np.int32), crowded)
 
+    @classmethod
+    def of_rows(cls, n: int) -> "Menu":
+        """Any of n rows, at a cost of 1."""
+        return cls(np.arange(n, dtype=np.int32)[:, None], np.ones(n), np.ones(n, bool), np.zeros(0, np.int32), None)
+
     def rows(self, options: Any) -> Any:
         """The pool's rows that these options read, along a new last axis."""
         return (self.members[options] - NONE) * (options != NONE)[..., None] + NONE

@@ -11,11 +11,11 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxmi.adaptive.belief import Belief, Posterior
-from jaxmi.adaptive.gains import gains, screened
+from jaxmi.adaptive.gains import gains, information
 from jaxmi.adaptive.menu import NONE, Menu
 from jaxmi.batches import padded
 
-_SHORTLIST_FOR_CLASSES, _SHORTLIST_FOR_TARGETS = 20, 12
+_SHORTLIST = 16  # The options whose information is worked out.
 _BLOCK = 64  # The one number of scenes that is compiled for.
 _CHEAPEST = 1e-3  # Of the mean cost, so that a free option has a finite gain for its cost.
 
@@ -46,11 +46,12 @@ class Planner(eqx.Module):
             return jnp.where(allowed[some], jnp.nan_to_num(total) / prices[some], -jnp.inf)
 
         some = jnp.arange(len(allowed))
-        shortlist = _SHORTLIST_FOR_CLASSES if self.posterior.mixture.n_classes > 1 else _SHORTLIST_FOR_TARGETS
-        if len(some) > 1.4 * shortlist:
-            some = jax.lax.top_k(merits(some, screened(self.posterior, belief)[menu.members]), shortlist)[1]
-        rows = menu.members[some]
-        best = some[merits(some, gains(self.posterior, belief, rows.ravel()).reshape(rows.shape)).argmax()]
+        found = merits(some, gains(self.posterior, belief)[menu.members])
+        if self.posterior.mixture.n_classes > 1:
+            some = some if len(some) <= _SHORTLIST else jax.lax.top_k(found, _SHORTLIST)[1]
+            rows = menu.members[some]
+            found = merits(some, information(self.posterior, belief, rows.ravel()).reshape(rows.shape))
+        best = some[found.argmax()]
         return jnp.where(allowed[best], best, NONE).astype(jnp.int32)
 
     def observe(self, belief: Belief, option: Array, y: Float[Array, " each"]) -> Belief:

@@ -10,6 +10,7 @@ import numpy as np
 from jaxmi import checks
 from jaxmi.adaptive.belief import Posterior
 from jaxmi.adaptive.evaluation import PolicyEvaluation, Tally
+from jaxmi.adaptive.fixed import Fixed
 from jaxmi.adaptive.menu import NONE, Instrument, Menu
 from jaxmi.adaptive.mixture import Mixture
 from jaxmi.adaptive.planner import Paths, Planner, for_scenes
@@ -17,7 +18,7 @@ from jaxmi.adaptive.state import State
 from jaxmi.adaptive.warp import Warp
 from jaxmi.archive import replaced
 from jaxmi.constraints.base import AbstractConstraint
-from jaxmi.design import saving
+from jaxmi.design import design, saving
 from jaxmi.design.inputs import held_out_rows
 from jaxmi.design.record import Record
 from jaxmi.design.schema import Schema
@@ -47,6 +48,8 @@ class Policy:
     thrift: float = 0.0
     calibrations: tuple[Calibration, ...] = ()
     """After each number of readings, from 1."""
+    fixed: Fixed | None = None
+    """The design that decodes all `n_measurements` readings, where validation found it better than adapting."""
     planner: Any = dataclasses.field(default=None, metadata={"saved": False})
 
     def ready(self) -> "Policy":
@@ -83,12 +86,18 @@ class Policy:
             raise InputError(f"`budget` is {budget:g}, but the first or the required readings cost {least:g}.")
         return np.inf if confidence is None else float(confidence), budget
 
-    def calibrated(self, probabilities: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    def _calibrated(self, probabilities: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """The mixture's probabilities, each corrected for its number of readings."""
         result = probabilities.astype(float)
         for count in np.unique(counts[counts > 0]) if self.calibrations else ():
             result[counts == count] = self.calibrations[count - 1](result[counts == count])
         return result
+
+    def _finished(self, outputs: np.ndarray, options: np.ndarray, readings: np.ndarray) -> np.ndarray:
+        """The mixture's outputs, with any fixed design's in their place for the scenes that have every reading."""
+        if self.fixed is not None and (whole := options[:, -1] != NONE).any():
+            outputs[whole] = self.fixed(self.menu.rows(options[whole]), readings[whole])
+        return outputs
 
     def _is_sure(self, probabilities: np.ndarray, counts: np.ndarray, confidence: Any) -> np.ndarray:
         return (probabilities.max(-1) >= confidence) & (counts >= max(len(self.menu.required), 1))
@@ -100,7 +109,9 @@ class Policy:
     def _state(self, options: np.ndarray, readings: np.ndarray, confidence: np.ndarray, budget: np.ndarray) -> State:
         y, counts = self._warped(options, readings), (options != NONE).sum(1)
         raw, chosen = for_scenes(self.planner, Planner.respond, options, y, budget.astype(np.float32))
-        probabilities = self.calibrated(raw, counts)
+        probabilities = self._calibrated(raw, counts)
+        if self.classes is not None:
+            probabilities = self._finished(probabilities, options, readings)
         chosen[(counts == self.n_measurements) | self._is_sure(probabilities, counts, confidence)] = NONE
         return State(options, readings, chosen, probabilities, self.menu.spent(options), confidence, budget)
 
@@ -168,6 +179,8 @@ class Policy:
         state = self._checked(state)
         found = for_scenes(self.planner, Planner.estimate, state.options, self._warped(state.options, state.readings))
         result = self.target_centre + self.target_scale * found.astype(float)
+        if self.classes is None:
+            result = self._finished(result, state.options, state.readings)
         return result[:, 0] if self.schema.flat_targets else result
 
     def walk(
@@ -180,16 +193,21 @@ class Policy:
         given: np.ndarray | None = None,
     ) -> Paths:
         """The paths of scenes for which `instrument.readings` has simulated every row at every step."""
-        (confidence, budget), table = self._limits(confidence, budget), self.warp.checked(readings, slice(None), "x")
+        (confidence, budget), table = self._limits(confidence, budget), self.warp.checked(readings, None, "x")
         budgets = np.full(table.shape[1], budget, np.float32)
         paths = for_scenes(self.planner, Planner.walk, table.swapaxes(0, 1), budgets, given, settings=(estimates,))
         counts = (paths.options != NONE).cumsum(1)
-        probabilities = self.calibrated(paths.probabilities, counts)
+        probabilities = self._calibrated(paths.probabilities, counts)
         sure = self._is_sure(probabilities, counts, confidence)
         going = sure.cumsum(1) == sure
         last = np.arange(len(sure))[:, None], going.cumsum(1) - 1
         values = self.target_centre + self.target_scale * paths.estimates[last].astype(float) if estimates else None
-        return Paths(np.where(going, paths.options, NONE), probabilities[last], values)
+        paths = Paths(np.where(going, paths.options, NONE), probabilities[last], values)
+        outputs = paths.estimates if self.classes is None else paths.probabilities
+        if outputs is not None:
+            taken = np.take_along_axis(readings.swapaxes(0, 1), self.menu.rows(paths.options), 2)
+            outputs[:, -1] = self._finished(outputs[:, -1], paths.options, taken)
+        return paths
 
     def simulate(self, x: Any, *, confidence: float | None = None, budget: float | None = None, seed: int = 0) -> Paths:
         """Each row's options, class probabilities and, without labels, estimates after each simulated reading."""
@@ -203,7 +221,7 @@ class Policy:
     @property
     def width(self) -> int:
         """How many numbers a scene takes while it is simulated."""
-        return self.n_measurements * max(len(self.warp.centre), len(self.target_centre), self.mixture.n_classes)
+        return self.n_measurements * max(self.mixture.means.shape[1], len(self.target_centre), self.mixture.n_classes)
 
     def evaluate(
         self,
@@ -261,8 +279,9 @@ def _readings(y: Any, wanted: np.ndarray) -> np.ndarray:
     return values
 
 
-TAGS = saving.TAGS | {
+TAGS = design.TAGS | {
     "policy/1": Policy,
+    "policy.fixed/1": Fixed,
     "policy.instrument/1": Instrument,
     "policy.menu/1": Menu,
     "policy.mixture/1": Mixture,

@@ -1,92 +1,135 @@
 """Validation rows choose the settings and calibrate the result. All policies meet the same simulated readings."""
 
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
+from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
 from jaxmi import checks
+from jaxmi.adaptive.fixed import answers
+from jaxmi.adaptive.planner import Paths
 from jaxmi.adaptive.policy import Policy
-from jaxmi.adaptive.tuning import NARROW, Settings
+from jaxmi.adaptive.tuning import Settings
+from jaxmi.design.design import Design
 from jaxmi.fitting.job import Job
+from jaxmi.holdout import mean_and_error
 from jaxmi.optimization.calibration import Calibration, calibrate
 
-_MOST_ROWS = 1024
+_FEWEST_CASES, _MOST_CASES = 512, 1024
 _MOST_ENTRIES = 2**24
-_TUNING_CASES = 512
 _MOST_DRAWS = 8
-_FEW_COMPONENTS = 32
-_LUCK = 0.04  # By about this share, one set of paths beats another by chance.
-_WORTH_A_CHANGE = 0.004
-_POWERS = np.array([0.35, 0.5, 0.7, 1.0, 1.4])
+_QUICK_ENTRIES = 2**18  # With no more in its loadings, a policy takes its own paths under every setting.
+_WORTH_A_CHANGE = 0.01  # Of the loss.
+_CLEARLY_ADAPTIVE = 0.7  # The most loss on a scene's own path, over that on another scene's.
+_POWERS = (0.35, 0.5, 0.7, 1.0, 1.4)
 _FLOOR = 1e-3
 _CAUTION = 0.5  # In standard errors. A policy stops on its confidence, so more modesty would cost readings.
-
-
-def _ladders(first: Settings) -> Iterator[tuple[str, tuple]]:
-    """Each setting's other values, outwards from its first. The next is tried only if the last did better."""
-    yield "scale", ("own",)
-    if first.scale != "shared":
-        yield "scale", ("shared",)
-    yield "ridge", (0.1, 0.3, 1.0)
-    yield "ridge", (3e-3, 1e-4, 1e-6, 0.0)
-    yield "power", (1.0,)
-    yield "power", (0.5,)
-    yield "pseudo_rows", (15.0, 75.0, 400.0)
-    yield "is_clustered", (False,)
-    if first.thrift:
-        yield "thrift", (1.0,)
-        yield "thrift", (0.0,)
+_LADDERS: dict[str, tuple] = {
+    "ridge": (0.0, 1e-6, 1e-4, 3e-3, 0.03, 0.1, 0.3, 1.0),
+    "power": (0.5, 0.7, 1.0),
+    "pseudo_rows": (3.0, 15.0, 75.0, 400.0),
+    "coarseness": (1.0, 4.0, np.inf),
+    "thrift": (0.0, 0.5, 1.0),
+}
 
 
 class Validation:
+    """It finds the `best` settings when it is made."""
+
     def __init__(self, job: Job, policy_for: Callable[[Settings], Policy], first: Settings):
         self._policy_for, self._first, self._class_weights = (
             lru_cache(2)(policy_for),
             first,
             job.data.sample.class_weights,
         )
-        policy = self._policy_for(first)
-        most = int(np.clip(_MOST_ENTRIES // policy.width, 64, _MOST_ROWS))
+        policy, self._rng = self._policy_for(first), checks.seeded(job.seed, 24)
+        most = int(np.clip(_MOST_ENTRIES // policy.width, 64, _MOST_CASES))
         self._truth, self._estimates = job.data.sample.validation(most), policy.classes is None
-        self._draws = int(np.clip(min(_TUNING_CASES, most) // len(self._truth.x), 1, _MOST_DRAWS))
+        self._draws = int(np.clip(min(_FEWEST_CASES, most) // len(self._truth.x), 1, _MOST_DRAWS))
         self._cases = self._truth.take(np.tile(np.arange(len(self._truth.x)), self._draws), 0)
-        self._readings = policy.instrument.readings(self._cases.x, checks.seeded(job.seed, 24), policy.n_measurements)
-        k, _, width = policy.mixture.loadings.shape
-        self._replays = k > _FEW_COMPONENTS and width > NARROW
+        self._readings = policy.instrument.readings(self._cases.x, self._rng, policy.n_measurements)
+        self._replays = policy.mixture.loadings.size > _QUICK_ENTRIES
+        self.best = self._tuned()
+        self._best_paths = self._paths(self.best)
 
-    def _score(self, settings: Settings, given: np.ndarray | None = None) -> tuple[float, np.ndarray]:
-        """The logarithm of the loss, averaged over the steps with more weight on later ones, and the options."""
-        paths = self._policy_for(settings).walk(
-            self._readings[:, :_TUNING_CASES], estimates=self._estimates, given=given
-        )
-        truth, prior = self._cases.take(slice(len(paths.options)), 0), np.log(self._class_weights)
-        if paths.estimates is not None:
-            losses = truth.weights @ np.square(paths.estimates - truth.targets[:, None]).mean(2)
-        else:  # The log loss, under a rough calibration.
-            ratios, rows = np.log(paths.probabilities.clip(1e-37)) - prior, np.arange(len(truth.codes))
-            own = (softmax(prior + power * ratios, 2)[rows, :, truth.codes] for power in _POWERS)
-            losses = np.min([truth.weights @ -np.log(_FLOOR + (1 - 2 * _FLOOR) * one) for one in own], axis=0)
-        return np.average(np.log(losses + 1e-300), weights=1 + np.arange(len(losses))), paths.options
+    def _paths(self, settings: Settings, given: np.ndarray | None = None) -> Paths:
+        return self._policy_for(settings).walk(self._readings, estimates=self._estimates, given=given)
 
-    def tuned(self) -> Settings:
-        """Choices depend only on the readings, so one model can decode another's paths. That is far quicker."""
-        best, (least, options) = self._first, self._score(self._first)
-        for name, values in _ladders(best):
-            replays = self._replays and name not in ("scale", "thrift")
-            for value in values if name == "scale" or getattr(best, name) == getattr(self._first, name) else ():
-                score, taken = self._score(trial := best._replace(**{name: value}), options if replays else None)
-                if not score < least - (_LUCK if name == "scale" else _WORTH_A_CHANGE):
-                    break
-                best, least, options = trial, score, taken
+    def _losses(self, paths: Paths) -> np.ndarray:
+        return self._losses_of(paths.probabilities if paths.estimates is None else paths.estimates)
+
+    def _losses_of(self, outputs: np.ndarray) -> np.ndarray:
+        """Rows × steps, from cases × steps × outputs: the squared error, or the log loss under a rough calibration."""
+        cases, prior = self._cases, np.log(self._class_weights)
+        if self._estimates:
+            losses = np.square(outputs - cases.targets[:, None]).mean(2)
+        else:
+            ratios, rows = np.log(outputs.clip(1e-37)) - prior, np.arange(len(outputs))
+            own = np.array([softmax(prior + power * ratios, 2)[rows, :, cases.codes] for power in _POWERS])
+            by_power = -np.log(_FLOOR + (1 - 2 * _FLOOR) * own)
+            losses = np.take_along_axis(by_power, (cases.weights @ by_power).argmin(0)[None, None], 0)[0]
+        return losses.reshape(self._draws, -1, losses.shape[1]).mean(0)
+
+    def _score(self, settings: Settings, given: np.ndarray | None) -> float:
+        """The logarithm of the loss, averaged over the steps with more weight on later ones."""
+        losses = self._truth.weights @ self._losses(self._paths(settings, given))
+        return np.average(np.log(losses + 1e-300), weights=1 + np.arange(len(losses)))
+
+    def _common_paths(self) -> np.ndarray:
+        """Choices depend only on the readings, so one model can decode another's paths. That is far quicker.
+
+        The two kinds of warp can choose very differently, so each takes half of the scenes.
+        """
+        policies = (self._policy_for(self._first._replace(shared=shared)) for shared in (True, False))
+        halves = zip(policies, np.array_split(self._readings, 2, axis=1), strict=True)
+        return np.concatenate([policy.walk(half, estimates=False).options for policy, half in halves if half.size])
+
+    def _tuned(self) -> Settings:
+        """Each setting in turn moves along its ladder for as long as that helps, and every warp is tried."""
+        best, common = self._first, self._common_paths() if self._replays else None
+        score = cache(lambda settings, replays: self._score(settings, common if replays else None))
+
+        def takes(**change: Any) -> bool:
+            nonlocal best
+            trial, replays = best._replace(**change), self._replays and "thrift" not in change
+            if is_better := score(best, replays) - score(trial, replays) > _WORTH_A_CHANGE:
+                best = trial
+            return is_better
+
+        def climb(name: str) -> None:
+            place = (ladder := _LADDERS[name]).index(getattr(best, name))
+            for onwards in (ladder[place + 1 :], ladder[:place][::-1]):
+                all(takes(**{name: value}) for value in onwards)  # Up to the first that does not help.
+
+        climb("ridge")  # Too large a ridge hides the faint detail that a warp would spoil.
+        for evenness, shared in product((0.5, 0.0), (True, False)):
+            takes(evenness=evenness, shared=shared)
+        for name in ["power", "pseudo_rows", "coarseness", "ridge"] + ["thrift"] * bool(best.thrift):
+            climb(name)
         return best
 
-    def calibrations(self, settings: Settings) -> tuple[Calibration, ...]:
+    def is_clearly_adaptive(self) -> bool:
+        """Whether scenes gain so much from their own paths, over each other's, that no fixed design could compete."""
+        own = self._best_paths
+        swapped = self._paths(self.best, self._rng.permutation(own.options))
+        first, second = (self._truth.weights @ self._losses(one).sum(1) for one in (own, swapped))
+        return first < _CLEARLY_ADAPTIVE * second
+
+    def prefers(self, design: Design) -> bool:
+        """Whether the design does better after the last reading, or nearly, since tuning has flattered the policy."""
+        theirs = self._losses_of(answers(design, design.measure(self._cases.x, seed=self._rng))[:, None])[:, 0]
+        ours = self._losses(self._best_paths)[:, -1]
+        lead, error = mean_and_error(theirs - ours, self._truth.weights, self._truth.groups)
+        return lead < _CAUTION * error
+
+    def calibrations(self) -> tuple[Calibration, ...]:
         """One for each number of readings, from the policy's paths. Past the first few, neighbours are pooled."""
         if self._estimates:
             return ()
-        found = self._policy_for(settings).walk(self._readings, estimates=False).probabilities
+        found = self._best_paths.probabilities
         by_step = found.reshape(self._draws, -1, *found.shape[1:]).transpose(2, 0, 1, 3)
         nearby = (np.concatenate(by_step[step - (step > 2) : step + 1 + (step > 2)]) for step in range(len(by_step)))
         return tuple(calibrate(one, self._truth, self._class_weights, caution=_CAUTION) for one in nearby)

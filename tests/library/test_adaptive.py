@@ -7,9 +7,10 @@ from scipy.stats import multivariate_normal, norm
 import jaxmi
 from jaxmi import report
 from jaxmi.adaptive.belief import Posterior
-from jaxmi.adaptive.gains import gains
+from jaxmi.adaptive.gains import gains, information
 from jaxmi.adaptive.menu import Instrument
 from jaxmi.adaptive.mixture import Mixture
+from jaxmi.adaptive.warp import Warp
 from jaxmi.errors import InputError
 from jaxmi.io import Table
 
@@ -45,7 +46,7 @@ def random_mixture(k, n_classes):
         rng.normal(size=(k, r, p)),
         rng.uniform(0.1, 0.5, (2, k, p)),
     )
-    arrays = np.log(rng.dirichlet(np.full(k, 5))), means, loadings, lasting, noise, means, loadings, np.ones((k, p))
+    arrays = np.log(rng.dirichlet(np.full(k, 5))), means, loadings, lasting, noise, means, loadings, lasting
     first, *rest = (one.astype(np.float32) for one in arrays)
     return Mixture(first, np.arange(k) * n_classes // k, *rest, n_classes)
 
@@ -66,12 +67,17 @@ def conditioned(mixture, rows, y):
 @jax.jit
 def after(posterior, rows, y):
     belief = jax.lax.scan(lambda belief, one: (posterior.observe(belief, *one), None), posterior.prior(), (rows, y))[0]
-    return belief.weights, posterior.estimate(belief), gains(posterior, belief, np.arange(4))
+    return (
+        belief.weights,
+        posterior.estimate(belief),
+        information(posterior, belief, np.arange(4)),
+        gains(posterior, belief),
+    )
 
 
 def test_updates_with_repeats_match_the_joint_gaussian_and_gains_match_quadrature():
     mixture, rows, y = random_mixture(4, 2), np.array([2, 0, 2, 2]), np.array([0.3, -0.5, 0.9, 0.1])
-    weights, estimate, found = after(Posterior(mixture, 5), np.append(rows, -1), np.append(y, 7.0))
+    weights, estimate, found, _ = after(Posterior(mixture, 5), np.append(rows, -1), np.append(y, 7.0))
     expected, means, covariances = conditioned(mixture, rows, y)
     np.testing.assert_allclose(weights, expected, atol=1e-5)
     np.testing.assert_allclose(estimate, expected @ means, atol=1e-5)
@@ -83,10 +89,19 @@ def test_updates_with_repeats_match_the_joint_gaussian_and_gains_match_quadratur
 
 def test_the_gain_without_labels_is_the_fall_in_a_gaussians_squared_error():
     mixture, rows, y = random_mixture(1, 1), np.array([1, 3]), np.array([0.3, -0.5])
-    mixture = jaxmi.archive.replaced(mixture, lasting=0 * mixture.lasting)
+    mixture = jaxmi.archive.replaced(mixture, lasting=0 * mixture.lasting, shared=None)
     cov = conditioned(mixture, rows, y)[2][0]
     expected = np.square(cov).sum(0) / (cov.diagonal() + mixture.noise[0])
-    np.testing.assert_allclose(after(Posterior(mixture, 5), rows, y)[2], expected, rtol=1e-4)
+    np.testing.assert_allclose(after(Posterior(mixture, 5), rows, y)[3], expected, rtol=1e-4)
+
+
+def test_a_warp_is_linear_or_makes_readings_uniform_and_rises_without_end():
+    y = np.random.default_rng(0).exponential([1, 1000], (4000, 2)) + np.array([0, 1e9])
+    np.testing.assert_allclose(Warp.of(y, 0, shared=False)(y), (y - y.mean(0)) / y.std(0), atol=1e-6)
+    np.testing.assert_allclose(Warp.of(y, 0, shared=True)(y), (y - y.mean(0)) / y.var(0).mean() ** 0.5, atol=1e-6)
+    even = Warp.of(y, 1, shared=False)
+    np.testing.assert_allclose(even(y), 12**0.5 * (y.argsort(0).argsort(0) / len(y) - 0.5), atol=0.06)
+    assert (np.diff(even(np.linspace(-50, 50, 1001), np.zeros(1001, int))) > 0).all()
 
 
 def test_a_scene_keeps_its_brightness_and_counts_new_photons():
@@ -195,6 +210,23 @@ def test_a_noisy_reading_is_repeated_and_averaged():
     assert (policy.simulate(x[:64]).options == 0).mean() > 0.95
     found = policy.evaluate(x, targets=1e6 + x[:, 0])
     np.testing.assert_allclose([found.after[k].rmse.value for k in (1, 4)], [2**-0.5, 5**-0.5], rtol=0.06)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("constraint", [jaxmi.Select(), jaxmi.Catalogue(np.eye(4)[::-1]), jaxmi.RowPower(1.0)])
+def test_a_fixed_design_that_wins_gives_the_last_answer(constraint, tmp_path):
+    """From 120 rows a kernel learns this curve, which a few Gaussians cannot follow."""
+    x = np.random.default_rng(0).normal(size=(320, 4))
+    targets, hardware = (
+        np.sin(2 * x[:, 1]) + x[:, 3],
+        {"n_measurements": 2, "constraint": constraint, "noise_cov": 1e-6},
+    )
+    jaxmi.fit_adaptive(x[:120], targets=targets[:120], **hardware).save(tmp_path / "policy.npz")
+    policy, design = jaxmi.load(tmp_path / "policy.npz"), jaxmi.fit(x[:120], targets=targets[:120], **hardware)
+    x, expected = x[120:], design.reconstruct(design.encode(x[120:]))
+    np.testing.assert_allclose(policy.reconstruct(drive(policy, x)), expected, atol=1e-4)
+    np.testing.assert_allclose(policy.simulate(x).estimates[:, -1, 0], expected, atol=0.05)
+    assert policy.evaluate(x, targets=targets[120:], budget=1).rmse.value < 0.9 * targets.std()
 
 
 @pytest.mark.slow

@@ -21,12 +21,13 @@ from jaxmi.constraints.choice import AbstractChoice
 from jaxmi.constraints.ranged import AbstractRanged
 from jaxmi.constraints.row_power import RowPower
 from jaxmi.constraints.select import Select
+from jaxmi.design.design import Design
 from jaxmi.design.record import Record
 from jaxmi.effects.base import AbstractEffect
 from jaxmi.effects.exposure import SharedExposure
 from jaxmi.effects.light import Light
 from jaxmi.errors import InputError
-from jaxmi.fitting.data import read
+from jaxmi.fitting.data import Data, read
 from jaxmi.fitting.fit import fit
 from jaxmi.fitting.job import Job, objective_for
 from jaxmi.fitting.problem import Problem
@@ -68,8 +69,7 @@ def _hardware(job: Job, problem: Problem) -> tuple[Instrument, Menu]:
     return instrument.prepared(x[:CHECKED_ROWS], checks.seeded(job.seed, 20)), Menu.of(choice)
 
 
-def _tuned(job: Job, problem: Problem, instrument: Instrument, menu: Menu) -> tuple[Validation, Callable[[], Policy]]:
-    """The validation of the best settings for this hardware, and a call that fits them to all rows."""
+def _validated(job: Job, problem: Problem, instrument: Instrument, menu: Menu) -> Validation:
     data, mixtures = job.data, Mixtures(job.data.sample, instrument, job.seed)
     facts = Status.CONVERGED, np.zeros(0), True, "adaptive", data.notes, problem.effects
     record, constraint = Record(job.objective.name, job.seed, len(data.rows), *facts), problem.limit
@@ -79,8 +79,21 @@ def _tuned(job: Job, problem: Problem, instrument: Instrument, menu: Menu) -> tu
         return Policy(problem.m, constraint, instrument, menu, *model, data.schema, record, settings.thrift).ready()
 
     first = Settings(evenness=0.5 * job.objective.uses_labels, thrift=0.5 * bool(np.ptp(menu.costs)))
-    validation = Validation(job, policy_for, first)
-    return validation, lambda: replaced(policy_for(validation.best, True), calibrations=validation.calibrations())
+    return Validation(job, policy_for, first)
+
+
+def _fixed_wins(fit_fixed: Callable[..., Design], data: Data, validation: Validation) -> bool:
+    """The design that is judged never sees the validation rows."""
+    rows = data.sample.training()
+    labels, targets = (
+        None if data.schema.classes is None else rows.codes,
+        None if rows.targets is rows.x else rows.targets,
+    )
+    try:
+        design = fit_fixed(rows.x, labels, targets=targets, groups=rows.groups, no_data=[])
+    except InputError:  # A fixed design cannot repeat a site or stop early, so this many readings may be closed to it.
+        return False
+    return validation.prefers(design)
 
 
 def fit_adaptive(
@@ -112,23 +125,10 @@ def fit_adaptive(
     data = read(x, labels, targets, groups, no_data, seed)
     job = Job(data, objective_for(None, data), int(seed), Monitor(progress), source=problem.source)
     instrument, menu = _hardware(job, problem)
-    validation, finished = _tuned(job, problem, instrument, menu)
-    if validation.is_clearly_adaptive():
-        return finished()
+    validation = _validated(job, problem, instrument, menu)
     device: dict[str, Any] = {"constraint": constraint, "noise_cov": noise_cov, "effects": problem.effects}
-    fixed_design = partial(fit, n_measurements=problem.m, **device, seed=seed, progress=progress)
-    rows = data.sample.training()
-    try:
-        rival = fixed_design(
-            rows.x,
-            None if data.schema.classes is None else rows.codes,
-            targets=None if rows.targets is rows.x else rows.targets,
-            groups=rows.groups,
-            no_data=[],
-        )
-    except InputError:  # A fixed design cannot repeat a site or stop early, so this number may be closed to it.
-        return finished()
-    if not validation.prefers(rival):
-        return finished()
-    instrument, menu, fixed = confined(fixed_design(data), instrument, menu)
-    return replaced(_tuned(job, problem, instrument, menu)[1](), fixed=fixed)
+    fit_fixed = partial(fit, n_measurements=problem.m, **device, seed=seed, progress=progress)
+    if validation.is_clearly_adaptive() or not _fixed_wins(fit_fixed, data, validation):
+        return validation.policy()
+    instrument, menu, fixed = confined(fit_fixed(data), instrument, menu)
+    return replaced(_validated(job, problem, instrument, menu).policy(), fixed=fixed)

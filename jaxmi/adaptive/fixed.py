@@ -1,4 +1,4 @@
-"""Where a fixed design wins, a policy takes that design's rows in its own order, and ends with that design's decoder."""
+"""Where a fixed design wins, a policy takes its rows in any order, and ends with its decoder."""
 
 import dataclasses
 

@@ -29,7 +29,7 @@ _MOST_ENTRIES = 12 * 2**20  # In the loadings.
 
 class Settings(NamedTuple):
     evenness: float
-    shared: bool = True
+    shared: bool = False
     """`evenness` and `shared` are those of `Warp.of`."""
     coarseness: float = 1.0
     """Divides the number of clusters, which leaves room for a higher rank."""

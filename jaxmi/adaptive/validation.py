@@ -13,6 +13,7 @@ from jaxmi.adaptive.fixed import answers
 from jaxmi.adaptive.planner import Paths
 from jaxmi.adaptive.policy import Policy
 from jaxmi.adaptive.tuning import Settings
+from jaxmi.archive import replaced
 from jaxmi.design.design import Design
 from jaxmi.fitting.job import Job
 from jaxmi.holdout import mean_and_error
@@ -20,10 +21,12 @@ from jaxmi.optimization.calibration import Calibration, calibrate
 
 _FEWEST_CASES, _MOST_CASES = 512, 1024
 _MOST_ENTRIES = 2**24
+_ENOUGH_OUTPUTS = 2**20  # Many targets average each other's luck, so they need fewer cases.
 _MOST_DRAWS = 8
-_QUICK_ENTRIES = 2**18  # With no more in its loadings, a policy takes its own paths under every setting.
+_QUICK_ENTRIES = 2**19  # With no more in its loadings, a policy takes its own paths under every setting.
 _WORTH_A_CHANGE = 0.01  # Of the loss.
 _CLEARLY_ADAPTIVE = 0.7  # The most loss on a scene's own path, over that on another scene's.
+_CLEAR_ERRORS, _CLEAR_SHARE = 2.0, 0.2  # A lead is clear at this many standard errors, or this share of the loss.
 _POWERS = (0.35, 0.5, 0.7, 1.0, 1.4)
 _FLOOR = 1e-3
 _CAUTION = 0.5  # In standard errors. A policy stops on its confidence, so more modesty would cost readings.
@@ -37,23 +40,24 @@ _LADDERS: dict[str, tuple] = {
 
 
 class Validation:
-    """It finds the `best` settings when it is made."""
+    """It finds the best settings when it is made. `policy_for(settings, all_rows=False)` fits a policy."""
 
-    def __init__(self, job: Job, policy_for: Callable[[Settings], Policy], first: Settings):
+    def __init__(self, job: Job, policy_for: Callable[..., Policy], first: Settings):
         self._policy_for, self._first, self._class_weights = (
             lru_cache(2)(policy_for),
             first,
             job.data.sample.class_weights,
         )
         policy, self._rng = self._policy_for(first), checks.seeded(job.seed, 24)
-        most = int(np.clip(_MOST_ENTRIES // policy.width, 64, _MOST_CASES))
+        outputs = policy.n_measurements * (len(policy.target_centre) if policy.classes is None else 1)
+        most = int(np.clip(min(_MOST_ENTRIES // policy.width, _ENOUGH_OUTPUTS // outputs), 64, _MOST_CASES))
         self._truth, self._estimates = job.data.sample.validation(most), policy.classes is None
         self._draws = int(np.clip(min(_FEWEST_CASES, most) // len(self._truth.x), 1, _MOST_DRAWS))
         self._cases = self._truth.take(np.tile(np.arange(len(self._truth.x)), self._draws), 0)
         self._readings = policy.instrument.readings(self._cases.x, self._rng, policy.n_measurements)
         self._replays = policy.mixture.loadings.size > _QUICK_ENTRIES
-        self.best = self._tuned()
-        self._best_paths = self._paths(self.best)
+        self._best = self._tuned()
+        self._best_paths = self._paths(self._best)
 
     def _paths(self, settings: Settings, given: np.ndarray | None = None) -> Paths:
         return self._policy_for(settings).walk(self._readings, estimates=self._estimates, given=given)
@@ -114,18 +118,18 @@ class Validation:
     def is_clearly_adaptive(self) -> bool:
         """Whether scenes gain so much from their own paths, over each other's, that no fixed design could compete."""
         own = self._best_paths
-        swapped = self._paths(self.best, self._rng.permutation(own.options))
+        swapped = self._paths(self._best, self._rng.permutation(own.options))
         first, second = (self._truth.weights @ self._losses(one).sum(1) for one in (own, swapped))
         return first < _CLEARLY_ADAPTIVE * second
 
     def prefers(self, design: Design) -> bool:
-        """Whether the design does better after the last reading, or nearly, since tuning has flattered the policy."""
+        """Whether the design does better after the last reading. It must do so clearly, as it is worse before that."""
         theirs = self._losses_of(answers(design, design.measure(self._cases.x, seed=self._rng))[:, None])[:, 0]
         ours = self._losses(self._best_paths)[:, -1]
-        lead, error = mean_and_error(theirs - ours, self._truth.weights, self._truth.groups)
-        return lead < _CAUTION * error
+        lead, error = mean_and_error(ours - theirs, self._truth.weights, self._truth.groups)
+        return lead > min(_CLEAR_ERRORS * error, _CLEAR_SHARE * np.average(ours, weights=self._truth.weights))
 
-    def calibrations(self) -> tuple[Calibration, ...]:
+    def _calibrations(self) -> tuple[Calibration, ...]:
         """One for each number of readings, from the policy's paths. Past the first few, neighbours are pooled."""
         if self._estimates:
             return ()
@@ -133,3 +137,7 @@ class Validation:
         by_step = found.reshape(self._draws, -1, *found.shape[1:]).transpose(2, 0, 1, 3)
         nearby = (np.concatenate(by_step[step - (step > 2) : step + 1 + (step > 2)]) for step in range(len(by_step)))
         return tuple(calibrate(one, self._truth, self._class_weights, caution=_CAUTION) for one in nearby)
+
+    def policy(self) -> Policy:
+        """The best settings, fitted to all rows."""
+        return replaced(self._policy_for(self._best, all_rows=True), calibrations=self._calibrations())

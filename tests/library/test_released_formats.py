@@ -61,7 +61,7 @@ def test_a_released_policy_takes_the_same_readings():
         for step in range(2):
             np.testing.assert_array_equal(rows := policy.choose(state), expected[f"policy.choose{step}"])
             state = policy.observe(state, (rows * x).sum(1))
-        np.testing.assert_allclose(policy.predict_proba(state), expected["policy.predict_proba"], atol=1e-4)
+            np.testing.assert_allclose(policy.predict_proba(state), expected[f"policy.predict_proba{step}"], atol=1e-4)
 
 
 def test_every_tag_is_in_a_released_file_and_has_its_fields_pinned():

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Inexact
 
 from jaxmi import checks
 from jaxmi.errors import InputError
-from jaxmi.kernels.components import Components, Received
+from jaxmi.kernels.components import Components, GaussianLikelihood
 from jaxmi.kernels.likelihood import AbstractDiscrete, AbstractLikelihood
 from jaxmi.kernels.tiles import matmul
 from jaxmi.likelihoods.exact import exact_form
@@ -116,7 +116,7 @@ class Channel(eqx.Module):
         """How y depends on a prior's components, where `white` is `whiten(A)` and `measure` is `Model.measure`."""
         components = measure(white)
         if self.detector is None:
-            return Received(components, is_placed=self.is_placed)
+            return GaussianLikelihood(components, is_placed=self.is_placed)
         means = components.means + matmul(white, self.centre)
         return self.detector.given(dataclasses.replace(components, means=means), self.is_placed)
 

@@ -20,8 +20,8 @@ from jaxmi import checks
 from jaxmi.channel import Channel, complex_covariance, complex_vectors
 from jaxmi.effects.base import AbstractEffect
 from jaxmi.errors import InputError
-from jaxmi.kernels import devices, moments, theorems
-from jaxmi.kernels.components import Received, entropy
+from jaxmi.kernels import devices, estimation, theorems
+from jaxmi.kernels.components import GaussianLikelihood, entropy
 from jaxmi.kernels.theorems import Estimate
 from jaxmi.kernels.tiles import einsum, matmul
 from jaxmi.likelihoods.counts import Counts
@@ -109,7 +109,9 @@ def white_information(
     white: Float[Array, "m d"], model: Model, key: PRNGKeyArray, label: bool, n: int, channel: Channel | None = None
 ) -> Estimate:
     """The information for `channel.whiten(A)`."""
-    likelihood = Received(model.measure(white)) if channel is None else channel.likelihood(model.measure, white)
+    likelihood = (
+        GaussianLikelihood(model.measure(white)) if channel is None else channel.likelihood(model.measure, white)
+    )
     return theorems.information(likelihood, key, label, n)
 
 
@@ -215,8 +217,8 @@ def _posterior(y: Array, mean: Array, channel: Channel, white: Array, model: Mod
     likelihood, values = channel.likelihood(model.measure, white), model.values
     y = channel.receive(y - mean) if channel.detector is None else y
     if label:
-        return jnp.minimum(moments.class_probabilities(likelihood, y), 1)
-    estimate = moments.conditional_mean(likelihood, values.means, likelihood.slopes(values), y) + centre
+        return jnp.minimum(estimation.class_probabilities(likelihood, y), 1)
+    estimate = estimation.conditional_mean(likelihood, values.means, likelihood.slopes(values), y) + centre
     return complex_vectors(estimate) if channel.complex_input else estimate
 
 

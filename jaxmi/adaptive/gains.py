@@ -65,8 +65,8 @@ def _explained(posterior: Posterior, belief: Belief, some: Array, weights: Array
     within = dot(moved.swapaxes(0, 1), seen.slopes.swapaxes(0, 1))
     if mixture.shared is not None:
         within += jnp.square(mixture.shared[some])
-    spread = (targets - matmul(weights, targets)) * weights[:, None]
-    between = (matmul(matmul(spread, spread.T), offsets) * offsets).sum(0)
+    deviations = (targets - matmul(weights, targets)) * weights[:, None]
+    between = (matmul(matmul(deviations, deviations.T), offsets) * offsets).sum(0)
     return matmul(weights, within * seen.unknown**2 / variances) + between / total
 
 

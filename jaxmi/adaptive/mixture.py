@@ -59,7 +59,7 @@ class Scenes(NamedTuple):
         )
 
 
-class _Spread(NamedTuple):
+class _Covariance(NamedTuple):
     """The covariance of readings and targets as rootᵀ root, and what that leaves of its diagonals."""
 
     root: np.ndarray
@@ -93,7 +93,7 @@ def fit_mixture(
     # Without labels the factors must cover the targets, so those count for as much as all the readings.
     emphasis = (width / scenes.targets.shape[1]) ** 0.5 if n_classes == 1 and not scenes.reads_targets else 0
 
-    def spread(rows: np.ndarray, centre: np.ndarray, prior: _Spread | None, r: int) -> _Spread:
+    def covariance(rows: np.ndarray, centre: np.ndarray, prior: _Covariance | None, r: int) -> _Covariance:
         kept = 0.0 if prior is None else pseudo_rows / (len(rows) / scenes.copies + pseudo_rows)
         root = (joint[rows] - centre) * ((1 - kept) / len(rows)) ** 0.5
         root = root if prior is None else np.vstack([root, kept**0.5 * prior.root])
@@ -103,19 +103,21 @@ def fit_mixture(
         left = root - coefficients @ factors
         shared = (left[:, :width] * left[:, width:]).sum(0) if scenes.reads_targets else np.zeros(width)
         diagonals = np.array([np.square(left[:, :width]).sum(0), shared, (1 - kept) * scenes.noise[rows].mean(0)])
-        return _Spread(padded(factors, r), *(diagonals if prior is None else diagonals + kept * np.array(prior[1:])))
+        return _Covariance(
+            padded(factors, r), *(diagonals if prior is None else diagonals + kept * np.array(prior[1:]))
+        )
 
     classes, everything = members_by_class(scenes.codes, n_classes), np.arange(len(joint))
     centres = np.array([joint[rows].mean(0) for rows in classes])
-    common, parts = spread(everything, centres[scenes.codes], None, 2 * rank), []
+    common, parts = covariance(everything, centres[scenes.codes], None, 2 * rank), []
     for code, rows in enumerate(classes):
         own = [some for some in clusters[code] if len(some) >= FEWEST_ROWS_IN_A_MEAN * scenes.copies]
         if not own:  # The moments of one or two rows would give them away, so all rows stand in for them.
             rows, own = everything, [everything]
-        within, each = spread(rows, joint[rows].mean(0), common, 2 * rank), class_weights[code] / sum(map(len, own))
+        within, each = covariance(rows, joint[rows].mean(0), common, 2 * rank), class_weights[code] / sum(map(len, own))
         for some in own:
             centre = joint[some].mean(0)
-            parts.append((np.log(each * len(some)), code, centre, *spread(some, centre, within, rank)))
+            parts.append((np.log(each * len(some)), code, centre, *covariance(some, centre, within, rank)))
     parts += [(NEVER, *parts[-1][1:])] * (-len(parts) % _MULTIPLE)
     log_weights, codes, means, roots, lasting, shared, noise = (
         np.array(one, np.float32) for one in zip(*parts, strict=True)

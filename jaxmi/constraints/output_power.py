@@ -11,7 +11,7 @@ from jaxmi.channel import complex_covariance
 from jaxmi.constraints.base import AbstractConstraint, leading_rows, squared_norm
 from jaxmi.kernels.tiles import matmul
 from jaxmi.priors.base import AbstractPrior
-from jaxmi.priors.spread import spread
+from jaxmi.priors.covariance import factored_moments
 
 _MOST_COLUMNS = 8192
 
@@ -28,7 +28,7 @@ class OutputPower(AbstractConstraint):
 
     def bind(self, prior: AbstractPrior, m: int) -> Self:
         checks.count("With OutputPower, the prior's dimension", prior.dimension, most=_MOST_COLUMNS)
-        covariance = spread(prior.model).covariance
+        covariance = factored_moments(prior.model).covariance
         # The mean joins as a row of the root. Added to the covariance, a large one would round the rest away.
         scales = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), 1))
         second, centre = covariance, prior.centre[None]

@@ -63,11 +63,11 @@ class AbstractModel(AbstractConstraint):
 def _bounds(name: str, bounds: Any, start: Any, default: float) -> Any:
     """Bounds that are a prefix of the start's tree, with a value for each of its entries."""
 
-    def spread(bound: Any, part: Any) -> Any:
+    def broadcast(bound: Any, part: Any) -> Any:
         return jax.tree.map(lambda leaf: np.full(leaf.shape, default if bound is None else bound, float), part)
 
     try:
-        return jax.tree.map(spread, bounds, start, is_leaf=lambda node: node is None or _is_numbers(node))
+        return jax.tree.map(broadcast, bounds, start, is_leaf=lambda node: node is None or _is_numbers(node))
     except (TypeError, ValueError) as error:
         raise InputError(f"`{name}` must be a number, or follow the structure and shapes of `start`: {error}") from None
 

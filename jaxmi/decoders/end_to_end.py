@@ -1,7 +1,7 @@
 """A network trained through the simulated detector, and with it A, where that is free to move."""
 
 import dataclasses
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -11,25 +11,26 @@ import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxmi import checks
-from jaxmi.batches import Rows, padded
+from jaxmi.batches import Rows, Sample, padded
 from jaxmi.constraints.base import AbstractConstraint
 from jaxmi.constraints.fixed import Fixed
-from jaxmi.decoders.base import Training
+from jaxmi.decoders.base import Training, goal_for
 from jaxmi.decoders.whitening import Whitening
 from jaxmi.effects.base import Signal, Stage, simulate
 from jaxmi.effects.bench import Bench
-from jaxmi.effects.simulation import Effects, apply, normals_from, random_normals
+from jaxmi.effects.simulation import Effects, Normals, apply, normals_from, random_normals
 from jaxmi.features.linear import Linear
 from jaxmi.kernels.devices import over_batch
 from jaxmi.kernels.tiles import matmul
 from jaxmi.objectives.base import AbstractObjective
-from jaxmi.optimization.loop import AbstractTask, descend
+from jaxmi.optimization.loop import AbstractTask, descend, windows_of
 from jaxmi.optimization.network import Network, untrained
 from jaxmi.optimization.schedules import Ramp
 
 BATCH = 256
 _HIDDEN = (128, 128, 128)
 _FEWEST_STEPS, _MOST_STEPS, _ROWS_PER_STEP = 1300, 2000, 12
+_WORTH_A_CYCLE, _LOSSES_IN_A_MEAN = 0.02, 200
 _BENCH_ROWS, _BENCH_ROWS_PER_READING = 256, 8
 _MOST_ENTRIES = 2**25
 RATE, _DEVICE_RATE = 0.007, 0.06
@@ -109,7 +110,7 @@ class EndToEnd(AbstractTask):
             for one in (*self.source, *self.bench.effects)
         ]
         choice, *draws = random_normals([(BATCH,), *shapes], key)
-        rows = random_rows(choice, self.n_rows)
+        rows = self.batch(random_rows(choice, self.n_rows), self.n_rows)
         normals = draws[: len(self.source)], draws[len(self.source) :]
         batch = self.rows[rows], self.wanted[rows]
         loss = jax.value_and_grad(lambda parameters, batch: self._loss(parameters, normals, batch))
@@ -150,15 +151,23 @@ class Trainer:
         if fresh:
             self._movable, projection = movable or Movable(Fixed(device.A), ()), None
 
-        def coordinates(x: np.ndarray) -> np.ndarray:
+        def coordinates(normals: Normals, x: np.ndarray) -> np.ndarray:
             psi = device.features(apply(device.source, x, normals)) - device.centre
             return psi if projection is None else psi @ projection.T
 
+        def inputs(x: np.ndarray, normals: Normals) -> np.ndarray:
+            rows = x[:n] if fresh else Rows(x[:n]).map(partial(coordinates, normals), width, device.width)
+            return padded(rows.astype(np.float32))
+
+        def fields(rows: Sample) -> dict[str, np.ndarray]:
+            wanted = goal_for(goal, sample)(rows)[0][:n]
+            return {"rows": inputs(rows.x, normals_from(training.rng(9))), "wanted": padded(wanted.astype(np.float32))}
+
         normals, width = normals_from(self._rng), len(device.centre) if projection is None else len(projection)
         self._n = n = min(len(sample.x), max(_MOST_ENTRIES // width, 1024))
-        x, few = Rows(sample.x[:n]), min(max(_BENCH_ROWS, _BENCH_ROWS_PER_READING * m), sample.n_train)
-        rows = sample.x[:n] if fresh else x.map(coordinates, width, device.width)
-        self._bench = Bench(device.detector, coordinates(sample.x[:few]), m, self._rng, self._movable.tuned)
+        few = min(max(_BENCH_ROWS, _BENCH_ROWS_PER_READING * m), sample.n_train)
+        rows, self._windows = inputs(sample.x, normals), windows_of(sample, BATCH, fields)
+        self._bench = Bench(device.detector, coordinates(normals, sample.x[:few]), m, self._rng, self._movable.tuned)
         self.parameters: Any = (
             (self._movable.theta, self._bench.parameters()),
             untrained([m, *_HIDDEN, goal.wanted.shape[1]], self._rng),
@@ -174,15 +183,7 @@ class Trainer:
         left = (self._bench_wanted - (whitening(y) - front.mean) @ front.whitener @ front.slopes).var(0)
         self._whitening, self._scale = whitening, (left * left.mean()) ** 0.25 if left.any() else 1 + left
         gain = device.features(np.ones((1, width)))[0] if fresh else np.ones(1)
-        parts = (
-            gain,
-            self._bench,
-            self._bench_wanted,
-            whitening,
-            padded(rows.astype(np.float32)),
-            padded(wanted),
-            self._scale,
-        )
+        parts = gain, self._bench, self._bench_wanted, whitening, rows, padded(wanted), self._scale
         source = device.source if fresh else ()
         self._task = _single(
             EndToEnd(training.objective, self._movable.constraint, source, *parts, min(sample.n_train, n))
@@ -209,22 +210,29 @@ class Trainer:
         return apply(bench.with_parameters(self.tuning), psi @ A.T, lambda *_: next(draws), Signal(A, psi))
 
     def _descend(self, share: float, first: float, last: float, name: str, **changes: Any) -> None:
-        task, schedule = (
-            dataclasses.replace(self._task, **changes),
-            Ramp(int(share * self._steps), first * RATE, last * RATE),
-        )
+        task, monitor = dataclasses.replace(self._task, **changes), self._training.monitor
+        schedule = Ramp(int(share * self._steps), first * RATE, last * RATE)
         self.parameters, losses = descend(
-            task, self.parameters, _optimizer(len(task.rows)), schedule, self._rng, self._training.monitor, name
+            task, self.parameters, _optimizer(len(task.rows)), schedule, self._rng, monitor, name, self._windows
         )
         self.history = np.append(self.history, losses)
 
     def train(self, length: float = 1.0) -> "Trainer":
-        """On the training rows: the network alone, then with A free, with A rounded, and alone for the final A."""
+        """Until it has met every row, its loss is one on new rows, and ever longer cycles follow while that falls."""
+        before, stream = np.inf, self._training.sample.stream
+        while (loss := self._cycle(length)) < (1 - _WORTH_A_CYCLE) * before:
+            if stream is None or len(self.history) * BATCH >= stream.n_rows:
+                break
+            before, length = loss, 2 * length
+        return self
+
+    def _cycle(self, length: float) -> float:
+        """The final loss, after the network alone, then with A free, with A rounded, and alone for the final A."""
         self._descend(0.1 * length, 1.0, 1.0, "decoder", moves=0.0)
         self._descend(0.6 * length, 1.0, 0.25, "end to end", hardness=0.0)
         self._descend(0.1 * length, 0.2, 0.05, "end to end, as built")
         self._descend(0.2 * length, 0.35, 0.0, "decoder, as built", moves=0.0)
-        return self
+        return self.history[-_LOSSES_IN_A_MEAN:].mean()
 
     def learn_all_rows(self) -> None:
         self._descend(0.3, 0.4, 0.0, "decoder, all rows", moves=0.0, n_rows=self._n)

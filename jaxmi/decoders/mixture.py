@@ -14,9 +14,8 @@ from jaxmi.decoders.whitening import Whitening, inverse_root
 from jaxmi.device import Device
 from jaxmi.effects.base import Stage
 from jaxmi.effects.simulation import apply, normals_from
-from jaxmi.kernels.compiling import quick_jit
-from jaxmi.kernels.components import Components, Received
-from jaxmi.kernels.moments import conditional_mean
+from jaxmi.kernels.components import Components, GaussianLikelihood
+from jaxmi.kernels.estimation import conditional_mean
 from jaxmi.priors.em import Clusters
 from jaxmi.priors.moments import Moments, component_counts, moments
 
@@ -42,9 +41,9 @@ _USUAL = tuple(map(_Setting, (0.25, 1.0, 4.0, 16.0, 512.0)))
 _POOLED = tuple(_Setting(64.0, *rest) for rest in ((0.3, 0), (0.7, 0), (1, 0), (0.1, 0.03), (0.3, 0.2), (0.8, 0.2)))
 
 
-@quick_jit
+@jax.jit
 def _expectation(components: Components, values: Components, y: Array) -> Array:
-    received = Received(components)
+    received = GaussianLikelihood(components)
     return conditional_mean(received, values.means, received.slopes(values), y)
 
 

@@ -14,7 +14,6 @@ from jaxmi.batches import padded
 from jaxmi.effects.base import AbstractEffect, Stage, simulate
 from jaxmi.effects.gaussian import GaussianNoise
 from jaxmi.errors import InputError
-from jaxmi.kernels.compiling import quick_jit
 
 _BLOCK = 1024  # The simulator is compiled for this number of rows alone.
 
@@ -22,7 +21,7 @@ Effects = tuple[AbstractEffect, ...]
 Normals = Callable[[AbstractEffect, tuple[int, ...]], np.ndarray]
 """Gives an effect its standard normal numbers, of shape k × rows × width."""
 
-_compiled = quick_jit(simulate)
+_compiled = jax.jit(simulate)
 
 
 def normals_from(rng: np.random.Generator, sign: float = 1.0) -> Normals:

@@ -103,8 +103,9 @@ class Job:
             return Study(features, some, self.objective, problem.is_physical, self.seed, spikes, rest)
 
         # The study keeps its features alive, so no other object can come to have their id.
-        key = id(features), self.objective.name, problem.is_physical, self.seed, all_rows
-        return self.data.once((*key, *(np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(self.source))), make)
+        leaves, structure = jax.tree.flatten((self.objective, self.source))
+        key = id(features), structure, problem.is_physical, self.seed, all_rows
+        return self.data.once((*key, *(np.asarray(leaf).tobytes() for leaf in leaves)), make)
 
     def bound(self, features: AbstractFeatures, problem: Problem) -> AbstractConstraint:
         """The problem's limit, made ready for the prior of these features."""

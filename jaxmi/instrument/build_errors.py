@@ -105,11 +105,11 @@ def estimate(device: Device, x: np.ndarray, y: np.ndarray) -> BuildErrors:
     unit = 1.0 if 0.5 < ratio < 2 else ratio
     y = y / unit
 
-    # Each channel has q terms: an offset, a gain, and the changes. θ = spread @ (each channel's own part, the shared).
+    # Each channel has q terms: an offset, a gain, and the changes. θ = sharing @ (each channel's own part, the shared).
     changes, kinds = _changes(steady.A, psi)
     terms = np.dstack([np.ones((n, m)), z, np.einsum("nd,mqd->nmq", psi, changes, optimize=True)])
     kinds, q = np.append([0, 1], kinds + 2), terms.shape[2]
-    spread = np.hstack([np.eye(m * q), np.tile(np.eye(q, _SHARED), (m, 1))])
+    sharing = np.hstack([np.eye(m * q), np.tile(np.eye(q, _SHARED), (m, 1))])
     sizes = np.bincount(kinds, np.square(terms).mean((0, 1)))
     kinds = np.append(np.tile(kinds, m), len(sizes) + np.arange(_SHARED))
     variances = np.square(y - z).mean() * reciprocal(np.append(sizes, sizes[:_SHARED]))
@@ -124,16 +124,16 @@ def estimate(device: Device, x: np.ndarray, y: np.ndarray) -> BuildErrors:
         wanted = y - lit + brightness * (lit - z)
         gram = np.einsum("niq,nij,njr->iqjr", scaled, precisions, scaled, optimize=True).reshape(m * q, -1)
         projections = np.einsum("niq,nij,nj->iq", scaled, precisions, wanted, optimize=True).ravel()
-        gram, projections = spread.T @ gram @ spread, projections @ spread
+        gram, projections = sharing.T @ gram @ sharing, projections @ sharing
         mean, covariance, variances, used = _evidence(gram, projections, kinds, variances, most)
-        theta = (spread @ mean).reshape(m, q)
+        theta = (sharing @ mean).reshape(m, q)
         residuals = wanted - (scaled * theta).sum(2)
         weighted = (precisions @ residuals[..., None])[..., 0]
         brightness = 1 + brightness_variance * (weighted * lit).sum(1, keepdims=True)
         level = (level * (residuals * weighted).sum() + _TRUST) / (max(n * m - used, 0) + _TRUST)
     _check_fit(y, residuals - (brightness - 1) * lit, level)
 
-    gains, covariance = 1 + theta[:, 1], (spread @ covariance @ spread.T).reshape(m, q, m, q)
+    gains, covariance = 1 + theta[:, 1], (sharing @ covariance @ sharing.T).reshape(m, q, m, q)
     left = np.einsum("niq,iqjr,njr->ij", terms, covariance, terms, optimize=True) / n / np.outer(gains, gains)
     errors = np.einsum("mq,mqd->md", theta[:, 2:], changes) / gains[:, None]
     return BuildErrors(unit * gains, unit * theta[:, 0], errors, left)

@@ -52,7 +52,7 @@ class Components(eqx.Module):
         return self.sum_by_class(self.weights.sum(1))
 
 
-class Received(AbstractLikelihood):
+class GaussianLikelihood(AbstractLikelihood):
     """y = z + N(0, I), and so N(z_k, K_k) under component k. The residual is K⁻¹(z − y)."""
 
     components: Components

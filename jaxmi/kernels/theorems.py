@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
-from jaxmi.kernels.components import Components, Received, entropy, safe_log
+from jaxmi.kernels.components import Components, GaussianLikelihood, entropy, safe_log
 from jaxmi.kernels.draws import Draws, draw
 from jaxmi.kernels.likelihood import AbstractDiscrete, AbstractLikelihood
 from jaxmi.kernels.posterior import Statistic, posterior_statistic
@@ -53,7 +53,7 @@ def _statistic(link: Callable, groups: Components | None, posterior: Posterior, 
 def _is_worth_sorting(likelihood: AbstractLikelihood, question: Question, draws: Draws) -> bool:
     """An accelerator would wait for the host to decide on each chunk."""
     components = likelihood.components
-    is_flat = question.groups is None and not components.is_sharded and isinstance(likelihood, Received)
+    is_flat = question.groups is None and not components.is_sharded and isinstance(likelihood, GaussianLikelihood)
     return is_flat and draws.axis is not None and components.weights.size >= _WORTH_SORTING and on_cpu()
 
 
@@ -64,7 +64,9 @@ def _sorted(statistic: Statistic, likelihood: AbstractLikelihood, question: Ques
         array.reshape(len(order), -1)[order].reshape(array.shape)
         for array in (components.weights, components.means, draws.boost)
     )
-    likelihood = Received(dataclasses.replace(components, weights=weights, means=means), is_placed=likelihood.is_placed)
+    likelihood = GaussianLikelihood(
+        dataclasses.replace(components, weights=weights, means=means), is_placed=likelihood.is_placed
+    )
     y = draws.y[jnp.argsort(matmul(draws.y, draws.axis))]
     per_draw, sums = posterior_statistic(statistic, likelihood, question._replace(boost=boost, axis=draws.axis), y)
     flat = sums.reshape(len(order), -1)

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, Inexact, PRNGKeyArray
 from jaxmi.archive import replaced
 from jaxmi.batches import Sample
 from jaxmi.channel import Channel
-from jaxmi.kernels import moments
+from jaxmi.kernels import estimation
 from jaxmi.kernels.components import Components
 from jaxmi.kernels.theorems import REPLICATES, Estimate, summarise
 from jaxmi.objectives.base import AbstractObjective, Goal
@@ -59,7 +59,7 @@ class SquaredError(AbstractRecovery):
     def _errors(self, A: Array, key: PRNGKeyArray, n: int, replicates: int) -> Float[Array, " n"]:
         assert self.values is not None
         likelihood = self.channel.likelihood(self.model.measure, self.channel.whiten(A))
-        return moments.squared_errors(likelihood, self.values, key, n, replicates)
+        return estimation.squared_errors(likelihood, self.values, key, n, replicates)
 
     def loss_and_gradient(self, A: Inexact[Array, "m d"], key: PRNGKeyArray, n: int) -> tuple[Array, Array]:
         return jax.value_and_grad(lambda A: self._errors(A, key, n, 1).mean() / self.variance)(A)

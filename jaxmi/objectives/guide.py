@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from jaxmi.priors.base import Model
-from jaxmi.priors.spread import Spread, spread
+from jaxmi.priors.covariance import FactoredMoments, factored_moments
 
 
 class Regression:
@@ -57,12 +57,12 @@ class Guide:
     """The first two moments of the whole prior, and of each class."""
 
     def __init__(self, model: Model):
-        self._model, self.whole = model, spread(model)
+        self._model, self.whole = model, factored_moments(model)
 
     @cached_property
-    def classes(self) -> list[Spread]:
-        return [spread(self._model, code) for code in range(self._model.latent.n_classes)]
+    def classes(self) -> list[FactoredMoments]:
+        return [factored_moments(self._model, code) for code in range(self._model.latent.n_classes)]
 
-    def regression(self, pool: Any, noise: np.ndarray, part: Spread | None = None) -> Regression:
+    def regression(self, pool: Any, noise: np.ndarray, part: FactoredMoments | None = None) -> Regression:
         part = part or self.whole
         return Regression(part.signal, part.residual, pool, noise)

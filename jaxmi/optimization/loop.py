@@ -15,7 +15,6 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
 from jaxmi.archive import replaced
 from jaxmi.batches import Sample, Stream
-from jaxmi.kernels.compiling import quick_jit
 from jaxmi.optimization.monitor import Monitor
 from jaxmi.optimization.schedules import CHUNK, Schedule
 
@@ -85,7 +84,7 @@ def step(
     return (task.project(optax.apply_updates(parameters, optax.tree.scale(rate, updates))), memory), loss
 
 
-@partial(quick_jit, static_argnames="optimizer")
+@partial(jax.jit, static_argnames="optimizer")
 def advance(
     task: AbstractTask, optimizer: optax.GradientTransformation, state: PyTree, keys: Array, rates: Array
 ) -> tuple[PyTree, Float[Array, " steps"]]:
@@ -96,7 +95,7 @@ def advance(
     return jax.lax.scan(one_step, state, (turns, keys, rates))
 
 
-@partial(quick_jit, static_argnames="optimizer")
+@partial(jax.jit, static_argnames="optimizer")
 def _start(optimizer: optax.GradientTransformation, parameters: PyTree) -> PyTree:
     return parameters, optimizer.init(parameters)
 

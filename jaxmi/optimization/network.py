@@ -9,7 +9,6 @@ import jax
 import numpy as np
 
 from jaxmi import checks
-from jaxmi.kernels.compiling import quick_jit
 from jaxmi.kernels.tiles import matmul
 
 _BLOCK = 2048
@@ -27,7 +26,7 @@ def _layers(weights: tuple[Any, ...], biases: tuple[Any, ...], hidden: Any) -> A
     return hidden @ weights[-1] + biases[-1]
 
 
-_compiled = quick_jit(jax.default_matmul_precision("highest")(_layers))  # To agree with NumPy.
+_compiled = jax.jit(jax.default_matmul_precision("highest")(_layers))  # To agree with NumPy.
 
 
 class Network(eqx.Module):

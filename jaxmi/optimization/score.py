@@ -9,7 +9,6 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxmi.effects.bench import Bench
-from jaxmi.kernels.compiling import quick_jit
 from jaxmi.kernels.theorems import Estimate
 from jaxmi.kernels.tiles import on_device
 from jaxmi.objectives.base import AbstractObjective
@@ -18,17 +17,17 @@ from jaxmi.objectives.guide import Guide
 _DRAWS = 1024
 
 
-@partial(quick_jit, static_argnums=3)
+@partial(jax.jit, static_argnums=3)
 def estimate(objective: AbstractObjective, A: Any, key: PRNGKeyArray, n: int) -> Estimate:
     return objective.estimate(A, key, n)
 
 
-@quick_jit
+@jax.jit
 def _value(objective: AbstractObjective, bench: Bench | None, tuning: tuple, A: Any, key: PRNGKeyArray) -> Array:
     return objective.estimate(A if bench is None else bench.whiten(A, tuning), key, _DRAWS).value
 
 
-@quick_jit
+@jax.jit
 def _gradient(objective: AbstractObjective, bench: Bench | None, tuning: tuple, A: Any, key: PRNGKeyArray) -> Array:
     white, pull_back = jax.vjp(lambda A: A if bench is None else bench.whiten(A, tuning), A)
     return pull_back(objective.loss_and_gradient(white, key, _DRAWS)[1])[0]

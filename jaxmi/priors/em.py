@@ -28,11 +28,24 @@ _CACHED_ENTRIES = 2**19
 _LEAST_LOGIT = -40  # Far enough from float32's denormal numbers, which are slow.
 
 
+def _far_apart(x: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
+    """Greedy k-means++. scikit-learn's takes a second to import, and SciPy's takes a time that grows as k²."""
+    x = x - x.mean(0)
+    squares, nearest, chosen = np.square(x).sum(1), np.full(len(x), np.inf, x.dtype), []
+    trials = rng.integers(len(x), size=1)
+    for uniforms in rng.random((k, 2 + int(np.log(k)))):
+        distances = (squares + squares[trials, None] - 2 * x[trials] @ x.T).clip(0, nearest)
+        best = distances.sum(1).argmin()
+        chosen.append(trials[best])
+        nearest = distances[best]
+        totals = nearest.cumsum(dtype=float)
+        trials = np.searchsorted(totals, uniforms * totals[-1])
+    return np.array(chosen)
+
+
 def k_means(x: np.ndarray, k: int, rng: np.random.Generator, steps: int = 10) -> tuple[np.ndarray, np.ndarray]:
     """The centres and each row's cluster, some of which may be empty. The rows must be in random order."""
-    from sklearn.cluster import kmeans_plusplus  # Slow to import, and the default design does not need it.
-
-    seeds = kmeans_plusplus(x[: 4 * _ROWS_FOR_SEEDING * k], k, random_state=rng.integers(2**32))[0]
+    seeds = x[_far_apart(x[: 4 * _ROWS_FOR_SEEDING * k], k, rng)]
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         return scipy.cluster.vq.kmeans2(x, seeds, steps, minit="matrix", check_finite=False)
 

@@ -105,8 +105,8 @@ def altered(design: Design, effects: Effects, has_noise: bool, train: Data | Non
         device = dataclasses.replace(design.device, noise_cov=noise_cov, effects=in_order(effects))
         return dataclasses.replace(design, device=device)
     if not noise_cov.any():  # The last effect may be gone.
-        spread = design.device.lit(design.features(train.sample.x[:256]))[0].var(0)
-        noise_cov = np.diag(_NEGLIGIBLE * (spread + _NEGLIGIBLE * spread.max()))
+        variances = design.device.lit(design.features(train.sample.x[:256]))[0].var(0)
+        noise_cov = np.diag(_NEGLIGIBLE * (variances + _NEGLIGIBLE * variances.max()))
     problem = Problem(len(design.A), design.snr_db, noise_cov, None, effects)
     job = Job(train, objective_of(design), design.record.seed, decoders=as_decoders("mixture"), source=problem.source)
     return decoded(job, problem, Candidate("given", design.features, design.A))

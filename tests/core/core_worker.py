@@ -16,15 +16,15 @@ from core_oracles import problem
 
 import jaxmi
 from jaxmi.fitting import data
-from jaxmi.kernels import devices, moments
-from jaxmi.kernels.components import Received
-from jaxmi.priors.spread import spread
+from jaxmi.kernels import devices, estimation
+from jaxmi.kernels.components import GaussianLikelihood
+from jaxmi.priors.covariance import factored_moments
 
 
 @jax.jit
 def descend(matrices, model):
     def error(A):
-        return moments.squared_errors(Received(model.measure(A)), model.values, KEY, 101).mean()
+        return estimation.squared_errors(GaussianLikelihood(model.measure(A)), model.values, KEY, 101).mean()
 
     return jax.vmap(lambda A: jax.lax.fori_loop(0, 2, lambda _, A: A - 0.1 * jax.grad(error)(A), A))(matrices)
 
@@ -83,7 +83,7 @@ def figures():
         "descent": descend(np.stack([mixture.A, 2 * mixture.A]), link(mixture)[1].model),
         "batch": regress(np.ones(3), (p.means[:32], p.means[32:64, 0])),
         "split gradient": jaxmi.mi_gradient(p.A, split, p.noise, about="label", **options),
-        "split covariance": spread(split.model).covariance,
+        "split covariance": factored_moments(split.model).covariance,
         "split mean": jaxmi.posterior_mean(y, p.A, split, p.noise),
     }
     if jax.process_count() == 1:

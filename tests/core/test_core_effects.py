@@ -11,7 +11,7 @@ from core_oracles import relative
 
 import jaxmi
 from jaxmi import information
-from jaxmi.kernels import moments
+from jaxmi.kernels import estimation
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 
@@ -96,7 +96,7 @@ def test_the_squared_error_and_its_gradient_match_enumeration(s):
     )
 
     def error(A):
-        return moments.squared_errors(
+        return estimation.squared_errors(
             channel.likelihood(model.measure, channel.whiten(A)), model.values, KEY, 2**14
         ).mean()
 

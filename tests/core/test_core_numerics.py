@@ -16,8 +16,8 @@ from core_oracles import problem, relative
 import jaxmi
 from jaxmi import information
 from jaxmi.channel import Channel
-from jaxmi.kernels import moments, responsibilities, theorems, tiles
-from jaxmi.kernels.components import Received
+from jaxmi.kernels import estimation, responsibilities, theorems, tiles
+from jaxmi.kernels.components import GaussianLikelihood
 from jaxmi.kernels.draws import _net
 from jaxmi.kernels.exponential import exp2
 from jaxmi.kernels.factors import factorise, gram_schmidt, householder
@@ -181,7 +181,9 @@ def test_accelerators_get_full_precision_and_no_host_callback(spread):
 
     def everything(A, y, prior):
         def error(A):
-            return moments.squared_errors(Received(prior.model.measure(A)), prior.model.values, KEY, 512).mean()
+            return estimation.squared_errors(
+                GaussianLikelihood(prior.model.measure(A)), prior.model.values, KEY, 512
+            ).mean()
 
         return (
             jaxmi.mi_gradient(A, prior, p.noise, key=KEY, about="label"),

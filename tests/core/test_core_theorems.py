@@ -8,8 +8,8 @@ from core_cases import KEY, OPTIONS, both_priors, both_theorems, link, prior_of
 from core_oracles import problem, relative
 
 import jaxmi
-from jaxmi.kernels import moments
-from jaxmi.kernels.components import Received
+from jaxmi.kernels import estimation
+from jaxmi.kernels.components import GaussianLikelihood
 
 pytestmark = pytest.mark.usefixtures("quick_compilation")
 
@@ -67,7 +67,7 @@ def test_squared_error_and_its_gradient_match_quadrature():
         return np.trace(oracle.mmse_matrix(p._replace(A=A), "signal"))
 
     def error(A, model):
-        return moments.squared_errors(Received(model.measure(A)), model.values, KEY, 2**14).mean()
+        return estimation.squared_errors(GaussianLikelihood(model.measure(A)), model.values, KEY, 2**14).mean()
 
     value, gradient = jax.jit(jax.value_and_grad(error))(p.A, prior_of(p).model)
     assert value == pytest.approx(exact(p.A), rel=0.005)
@@ -78,7 +78,9 @@ def test_squared_error_of_a_wide_gaussian_is_right_at_any_snr():
     rng = np.random.default_rng(4)
     root, A = rng.normal(size=(40, 2)), rng.normal(size=(2, 40))
     model = jaxmi.GaussianMixture([1.0], np.zeros((1, 40)), (root @ root.T)[None]).model
-    error = jax.jit(lambda A: moments.squared_errors(Received(model.measure(A)), model.values, KEY, 16).mean())
+    error = jax.jit(
+        lambda A: estimation.squared_errors(GaussianLikelihood(model.measure(A)), model.values, KEY, 16).mean()
+    )
     for gain in (0.1, 300.0):
         seen = gain * A @ root
         exact = np.trace(root @ np.linalg.solve(np.eye(2) + seen.T @ seen, root.T))

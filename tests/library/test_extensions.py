@@ -82,6 +82,14 @@ def test_baselines_keep_the_settings_of_your_own_objective(quick_fit, train, tmp
     assert rivals["forward selection"].parameters.tolist() == [5]
 
 
+def test_prepared_rows_keep_the_settings_of_two_objectives_apart(quick_fit, train):
+    options = {"n_measurements": 1, "constraint": jaxmi.Box(-1, 1), "noise_cov": 0.01, "decoders": "mixture"}
+    rows = jaxmi.prepare(train.x)
+    quick_fit(rows, objective=OneColumn(column=0), **options)
+    shared, alone = (quick_fit(x, objective=OneColumn(column=5), **options) for x in (rows, train.x))
+    np.testing.assert_array_equal(shared.A, alone.A)
+
+
 def test_your_own_class_may_share_a_name_with_a_built_in_one(quick_fit, train, tmp_path):
     class Linear(jaxmi.AbstractFeatures):
         name: ClassVar[str] = "mine"

@@ -143,3 +143,29 @@ def test_the_classifier_grows_only_while_validation_improves(monkeypatch):
     easy, hard = fitted(np.digitize(x[:, 0] + rng.normal(size=len(x)), [-1, 1])), fitted(cells)
     assert len(easy.network.biases[0]) < len(hard.network.biases[0]) == 128
     assert np.mean(hard(x).argmax(1) == cells) > 0.9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "task"), [("linear", "EndToEnd"), ("learned", "Autoencoding")])
+def test_new_rows_reach_the_networks_for_recovery_beside_their_own_targets(
+    quick_fit, table, monkeypatch, quick_compiler, kind, task
+):
+    """The one target is the last column, so it is a linear function of what a network is given."""
+    advance, tables = loop.advance, []
+
+    def watched(own, *rest):
+        if type(own).__name__ != task:
+            return advance(own, *rest)
+        tables.append(np.hstack([own.rows, own.wanted]) if task == "EndToEnd" else np.asarray(own.rows))
+        if len(tables) == 3:
+            raise KeyboardInterrupt
+        return rest[1], np.ones(25)
+
+    monkeypatch.setattr(loop, "advance", watched)
+    with pytest.raises(KeyboardInterrupt):
+        quick_fit(table[0], kind=kind, targets=table[0][:, -1] + 5)
+    rows = np.concatenate([one[:800] for one in tables]).astype(float)
+    assert len(np.unique(rows[:, 0])) > 1500
+    rows -= rows.mean(0)
+    residuals = rows[:, -1] - rows[:, :-1] @ np.linalg.lstsq(rows[:, :-1], rows[:, -1])[0]
+    assert residuals.std() < 1e-3 * rows[:, -1].std()

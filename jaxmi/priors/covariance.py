@@ -11,7 +11,7 @@ from jaxmi.priors.base import Model
 from jaxmi.priors.mixture import covariance_roots
 
 
-class Spread(NamedTuple):
+class FactoredMoments(NamedTuple):
     """Cov(ψ) = signalᵀ signal + diag(residual), and Cov(ψ, target) = signalᵀ target."""
 
     weight: float
@@ -25,7 +25,7 @@ class Spread(NamedTuple):
         return self.signal.T @ self.signal + np.diag(self.residual)
 
 
-def spread(model: Model, code: int | None = None) -> Spread:
+def factored_moments(model: Model, code: int | None = None) -> FactoredMoments:
     """The moments of the whole prior, or of one class."""
     latent, width = model.latent, model.latent.means.shape[2]
     blocks = slice(None) if code is None else slice(*np.searchsorted(np.asarray(latent.block_class), [code, code + 1]))
@@ -47,4 +47,4 @@ def spread(model: Model, code: int | None = None) -> Spread:
 
     signal = view(model.signal, root)
     residual = np.zeros(signal.shape[1]) if model.residual is None else np.asarray(model.residual, float) ** 2
-    return Spread(total, view(model.signal, mean), signal, view(model.target, root), residual)
+    return FactoredMoments(total, view(model.signal, mean), signal, view(model.target, root), residual)

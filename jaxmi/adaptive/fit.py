@@ -21,6 +21,7 @@ from jaxmi.constraints.choice import AbstractChoice
 from jaxmi.constraints.ranged import AbstractRanged
 from jaxmi.constraints.row_power import RowPower
 from jaxmi.constraints.select import Select
+from jaxmi.decoders.blend import saturation
 from jaxmi.design.design import Design
 from jaxmi.design.record import Record
 from jaxmi.effects.base import AbstractEffect
@@ -73,10 +74,12 @@ def _validated(job: Job, problem: Problem, instrument: Instrument, menu: Menu) -
     data, mixtures = job.data, Mixtures(job.data.sample, instrument, job.seed)
     facts = Status.CONVERGED, np.zeros(0), True, "adaptive", data.notes, problem.effects
     record, constraint = Record(job.objective.name, job.seed, len(data.rows), *facts), problem.limit
+    bounds = saturation(data.sample.targets)
 
     def policy_for(settings: Settings, all_rows: bool = False) -> Policy:
         model = *mixtures.fit(settings, all_rows=all_rows), mixtures.target_centre, mixtures.target_scale
-        return Policy(problem.m, constraint, instrument, menu, *model, data.schema, record, settings.thrift).ready()
+        hardware = problem.m, constraint, instrument, menu
+        return Policy(*hardware, *model, data.schema, record, settings.thrift, bounds).ready()
 
     first = Settings(evenness=0.5 * job.objective.uses_labels, thrift=0.5 * bool(np.ptp(menu.costs)))
     return Validation(job, policy_for, first)

@@ -1,6 +1,8 @@
 """The compiled steps. A scene's belief is rebuilt from its readings, so only a block of beliefs is ever in memory."""
 
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -107,4 +109,7 @@ def for_scenes(planner: Planner, method: Callable, *scenes: Any, settings: tuple
         some = jax.tree.map(lambda array: padded(array[start : start + n], _BLOCK), scenes)
         return jax.tree.map(lambda array: np.asarray(array)[:n], _block(planner, some, n, method, settings))
 
-    return jax.tree.map(lambda *arrays: np.concatenate(arrays), *map(block, range(0, len(scenes[0]), _BLOCK)))
+    starts = range(0, len(scenes[0]), _BLOCK)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:  # A block keeps only one of a processor's cores busy.
+        parts = (pool.map if len(starts) > 1 and jax.default_backend() == "cpu" else map)(block, starts)
+        return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)

@@ -46,6 +46,8 @@ class Policy:
     schema: Schema
     record: Record
     thrift: float = 0.0
+    bounds: np.ndarray | None = None
+    """The least and the greatest estimate of each column, where the data saturates."""
     calibrations: tuple[Calibration, ...] = ()
     """After each number of readings, from 1."""
     fixed: Fixed | None = None
@@ -92,6 +94,10 @@ class Policy:
         for count in np.unique(counts[counts > 0]) if self.calibrations else ():
             result[counts == count] = self.calibrations[count - 1](result[counts == count])
         return result
+
+    def _in_own_units(self, estimates: np.ndarray) -> np.ndarray:
+        values = self.target_centre + self.target_scale * estimates.astype(float)
+        return values if self.bounds is None else values.clip(*self.bounds)
 
     def _finished(self, outputs: np.ndarray, options: np.ndarray, readings: np.ndarray) -> np.ndarray:
         """The mixture's outputs, with any fixed design's in their place for the scenes that have every reading."""
@@ -178,7 +184,7 @@ class Policy:
         """The estimate of x, or of the targets, in their own units, for each scene."""
         state = self._checked(state)
         found = for_scenes(self.planner, Planner.estimate, state.options, self._warped(state.options, state.readings))
-        result = self.target_centre + self.target_scale * found.astype(float)
+        result = self._in_own_units(found)
         if self.classes is None:
             result = self._finished(result, state.options, state.readings)
         return result[:, 0] if self.schema.flat_targets else result
@@ -201,7 +207,7 @@ class Policy:
         sure = self._is_sure(probabilities, counts, confidence)
         going = sure.cumsum(1) == sure
         last = np.arange(len(sure))[:, None], going.cumsum(1) - 1
-        values = self.target_centre + self.target_scale * paths.estimates[last].astype(float) if estimates else None
+        values = self._in_own_units(paths.estimates[last]) if estimates else None
         paths = Paths(np.where(going, paths.options, NONE), probabilities[last], values)
         outputs = paths.estimates if self.classes is None else paths.probabilities
         if outputs is not None:

@@ -24,16 +24,17 @@ _MOST_ENTRIES = 2**24
 _ENOUGH_OUTPUTS = 2**20  # Many targets average each other's luck, so they need fewer cases.
 _MOST_DRAWS = 8
 _QUICK_ENTRIES = 2**19  # With no more in its loadings, a policy takes its own paths under every setting.
-_WORTH_A_CHANGE = 0.01  # Of the loss.
+_WORTH_A_CHANGE = 0.004  # Of the loss.
 _CLEARLY_ADAPTIVE = 0.7  # The most loss on a scene's own path, over that on another scene's.
 _CLEAR_ERRORS, _CLEAR_SHARE = 2.0, 0.2  # A lead is clear at this many standard errors, or this share of the loss.
 _POWERS = (0.35, 0.5, 0.7, 1.0, 1.4)
+_EVENNESSES = (0.8, 0.5, 0.0)
 _FLOOR = 1e-3
 _CAUTION = 0.5  # In standard errors. A policy stops on its confidence, so more modesty would cost readings.
 _LADDERS: dict[str, tuple] = {
     "ridge": (0.0, 1e-6, 1e-4, 3e-3, 0.03, 0.1, 0.3, 1.0),
     "power": (0.5, 0.7, 1.0),
-    "pseudo_rows": (3.0, 15.0, 75.0, 400.0),
+    "pseudo_rows": (1.0, 3.0, 15.0, 75.0, 400.0),
     "coarseness": (1.0, 4.0, np.inf),
     "thrift": (0.0, 0.5, 1.0),
 }
@@ -109,7 +110,7 @@ class Validation:
                 all(takes(**{name: value}) for value in onwards)  # Up to the first that does not help.
 
         climb("ridge")  # Too large a ridge hides the faint detail that a warp would spoil.
-        for evenness, shared in product((0.5, 0.0), (True, False)):
+        for evenness, shared in product(_EVENNESSES, (True, False)):
             takes(evenness=evenness, shared=shared)
         for name in ["power", "pseudo_rows", "coarseness", "ridge"] + ["thrift"] * bool(best.thrift):
             climb(name)

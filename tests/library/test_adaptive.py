@@ -203,6 +203,15 @@ def test_sensors_costs_and_spacing_hold_in_every_scene():
     np.testing.assert_array_equal(state.readings[both, 2], x[:64][both, 1:3])
 
 
+@pytest.mark.slow
+def test_estimates_stay_within_a_saturated_range():
+    rng = np.random.default_rng(0)
+    x = (rng.normal(size=(400, 2)) @ rng.normal(size=(2, 6))).clip(-1, 1)
+    policy = jaxmi.fit_adaptive(x[:300], n_measurements=2, constraint=jaxmi.Select(), noise_cov=0.01)
+    estimates = policy.simulate(3 * x[300:]).estimates
+    assert (estimates.min(), estimates.max()) == (-1, 1)
+
+
 def test_a_noisy_reading_is_repeated_and_averaged():
     x = np.random.default_rng(0).normal(size=(1500, 3))
     parts = jaxmi.Catalogue(np.diag([2.0, 1, 1]))

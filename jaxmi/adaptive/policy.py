@@ -95,7 +95,7 @@ class Policy:
             result[counts == count] = self.calibrations[count - 1](result[counts == count])
         return result
 
-    def _in_own_units(self, estimates: np.ndarray) -> np.ndarray:
+    def in_own_units(self, estimates: np.ndarray) -> np.ndarray:
         values = self.target_centre + self.target_scale * estimates.astype(float)
         return values if self.bounds is None else values.clip(*self.bounds)
 
@@ -184,7 +184,7 @@ class Policy:
         """The estimate of x, or of the targets, in their own units, for each scene."""
         state = self._checked(state)
         found = for_scenes(self.planner, Planner.estimate, state.options, self._warped(state.options, state.readings))
-        result = self._in_own_units(found)
+        result = self.in_own_units(found)
         if self.classes is None:
             result = self._finished(result, state.options, state.readings)
         return result[:, 0] if self.schema.flat_targets else result
@@ -207,7 +207,7 @@ class Policy:
         sure = self._is_sure(probabilities, counts, confidence)
         going = sure.cumsum(1) == sure
         last = np.arange(len(sure))[:, None], going.cumsum(1) - 1
-        values = self._in_own_units(paths.estimates[last]) if estimates else None
+        values = self.in_own_units(paths.estimates[last]) if estimates else None
         paths = Paths(np.where(going, paths.options, NONE), probabilities[last], values)
         outputs = paths.estimates if self.classes is None else paths.probabilities
         if outputs is not None:

@@ -29,6 +29,7 @@ _CLEARLY_ADAPTIVE = 0.7  # The most loss on a scene's own path, over that on ano
 _CLEAR_ERRORS, _CLEAR_SHARE = 2.0, 0.2  # A lead is clear at this many standard errors, or this share of the loss.
 _POWERS = (0.35, 0.5, 0.7, 1.0, 1.4)
 _EVENNESSES = (0.8, 0.5, 0.0)
+_STRETCHES = (1.0, 1.05, 1.1, 1.2)
 _FLOOR = 1e-3
 _CAUTION = 0.5  # In standard errors. A policy stops on its confidence, so more modesty would cost readings.
 _LADDERS: dict[str, tuple] = {
@@ -78,10 +79,12 @@ class Validation:
             losses = np.take_along_axis(by_power, (cases.weights @ by_power).argmin(0)[None, None], 0)[0]
         return losses.reshape(self._draws, -1, losses.shape[1]).mean(0)
 
+    def _summary(self, losses: np.ndarray) -> float:
+        """The logarithm of the mean loss, averaged over the steps with more weight on later ones."""
+        return np.average(np.log(self._truth.weights @ losses + 1e-300), weights=1 + np.arange(losses.shape[1]))
+
     def _score(self, settings: Settings, given: np.ndarray | None) -> float:
-        """The logarithm of the loss, averaged over the steps with more weight on later ones."""
-        losses = self._truth.weights @ self._losses(self._paths(settings, given))
-        return np.average(np.log(losses + 1e-300), weights=1 + np.arange(len(losses)))
+        return self._summary(self._losses(self._paths(settings, given)))
 
     def _common_paths(self) -> np.ndarray:
         """Choices depend only on the readings, so one model can decode another's paths. That is far quicker.
@@ -132,13 +135,20 @@ class Validation:
 
     def _calibrations(self) -> tuple[Calibration, ...]:
         """One for each number of readings, from the policy's paths. Past the first few, neighbours are pooled."""
-        if self._estimates:
-            return ()
         found = self._best_paths.probabilities
         by_step = found.reshape(self._draws, -1, *found.shape[1:]).transpose(2, 0, 1, 3)
         nearby = (np.concatenate(by_step[step - (step > 2) : step + 1 + (step > 2)]) for step in range(len(by_step)))
         return tuple(calibrate(one, self._truth, self._class_weights, caution=_CAUTION) for one in nearby)
 
+    def _stretch(self, policy: Policy) -> float:
+        """A tempered likelihood draws estimates towards the mean. This factor on their offsets from it undoes that."""
+        offsets = self._best_paths.estimates - policy.target_centre
+        trials = (policy.in_own_units(factor * offsets / policy.target_scale) for factor in _STRETCHES)
+        return _STRETCHES[np.argmin([self._summary(self._losses_of(one)) for one in trials])]
+
     def policy(self) -> Policy:
         """The best settings, fitted to all rows."""
-        return replaced(self._policy_for(self._best, all_rows=True), calibrations=self._calibrations())
+        policy = self._policy_for(self._best, all_rows=True)
+        if self._estimates:
+            return replaced(policy, target_scale=policy.target_scale * self._stretch(policy))
+        return replaced(policy, calibrations=self._calibrations())

@@ -34,13 +34,13 @@ class Evaluation:
     log_loss: Estimate | None = None
     information: Estimate | None = None
     """H(C) less the log loss, in nats, and at least 0. It is a lower bound on I(C;Y)."""
-    confusion: np.ndarray | None = None
+    confusion: np.ndarray | None = dataclasses.field(default=None, repr=False)
     """Rows of each true class, by predicted class, averaged over the draws.
 
     Both follow `design.classes`, and a row follows for each of `unseen_classes`.
     """
     rmse: Estimate | None = None
-    column_rmse: np.ndarray | None = None
+    column_rmse: np.ndarray | None = dataclasses.field(default=None, repr=False)
     unseen_classes: tuple = ()
     """Labels of these rows that the design was not fitted to. They count as errors."""
 

@@ -190,7 +190,7 @@ def mi_gradient(
 
 @partial(devices.compiled, static=("label", "n"))
 def _mmse(white: Array, model: Model, key: Array, label: bool, n: int, channel: Channel) -> Array:
-    matrix = (moments.label_mmse if label else moments.signal_mmse)(
+    matrix = (estimation.label_mmse if label else estimation.signal_mmse)(
         channel.likelihood(model.measure, white), model.values, key, n
     )
     matrix = (matrix + matrix.T) / 2

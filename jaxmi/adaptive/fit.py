@@ -130,7 +130,7 @@ def fit_adaptive(
     instrument, menu = _hardware(job, problem)
     validation = _validated(job, problem, instrument, menu)
     device: dict[str, Any] = {"constraint": constraint, "noise_cov": noise_cov, "effects": problem.effects}
-    fit_fixed = partial(fit, n_measurements=problem.m, **device, seed=seed, progress=progress)
+    fit_fixed: Callable[..., Design] = partial(fit, n_measurements=problem.m, **device, seed=seed, progress=progress)
     if validation.is_clearly_adaptive() or not _fixed_wins(fit_fixed, data, validation):
         return validation.policy()
     instrument, menu, fixed = confined(fit_fixed(data), instrument, menu)

@@ -28,11 +28,11 @@ _WORTH_A_CHANGE = 0.004  # Of the loss.
 _CLEARLY_ADAPTIVE = 0.7  # The most loss on a scene's own path, over that on another scene's.
 _CLEAR_ERRORS, _CLEAR_SHARE = 2.0, 0.2  # A lead is clear at this many standard errors, or this share of the loss.
 _POWERS = (0.35, 0.5, 0.7, 1.0, 1.4)
-_EVENNESSES = (0.8, 0.5, 0.0)
 _STRETCHES = (1.0, 1.05, 1.1, 1.2)
 _FLOOR = 1e-3
 _CAUTION = 0.5  # In standard errors. A policy stops on its confidence, so more modesty would cost readings.
 _LADDERS: dict[str, tuple] = {
+    "evenness": (0.8, 0.5, 0.0),
     "ridge": (0.0, 1e-6, 1e-4, 3e-3, 0.03, 0.1, 0.3, 1.0),
     "power": (0.5, 0.7, 1.0),
     "pseudo_rows": (1.0, 3.0, 15.0, 75.0, 400.0),
@@ -113,9 +113,9 @@ class Validation:
                 all(takes(**{name: value}) for value in onwards)  # Up to the first that does not help.
 
         climb("ridge")  # Too large a ridge hides the faint detail that a warp would spoil.
-        for evenness, shared in product(_EVENNESSES, (True, False)):
+        for evenness, shared in product(_LADDERS["evenness"], (True, False)):
             takes(evenness=evenness, shared=shared)
-        for name in ["power", "pseudo_rows", "coarseness", "ridge"] + ["thrift"] * bool(best.thrift):
+        for name in ["power", "pseudo_rows", "coarseness", "ridge", "evenness"] + ["thrift"] * bool(best.thrift):
             climb(name)
         return best
 

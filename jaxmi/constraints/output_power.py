@@ -46,6 +46,7 @@ class OutputPower(AbstractConstraint):
         return replaced(self, whitener=whitener)
 
     def parameters(self, directions: np.ndarray, m: int) -> np.ndarray:
+        assert self.whitener is not None
         return leading_rows(self.whitener @ directions, m)
 
     def matrix(self, theta: Any) -> Any:

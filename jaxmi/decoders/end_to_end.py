@@ -23,7 +23,7 @@ from jaxmi.features.linear import Linear
 from jaxmi.kernels.devices import over_batch
 from jaxmi.kernels.tiles import matmul
 from jaxmi.objectives.base import AbstractObjective
-from jaxmi.optimization.loop import AbstractTask, descend, windows_of
+from jaxmi.optimization.loop import AbstractTask, compile_ahead, descend, windows_of
 from jaxmi.optimization.network import Network, untrained
 from jaxmi.optimization.schedules import Ramp
 
@@ -216,6 +216,10 @@ class Trainer:
             task, self.parameters, _optimizer(len(task.rows)), schedule, self._rng, monitor, name, self._windows
         )
         self.history = np.append(self.history, losses)
+
+    def compile_ahead(self) -> None:
+        task = dataclasses.replace(self._task, turn=self._windows and 0)
+        compile_ahead(task, self.parameters, _optimizer(len(task.rows)))
 
     def train(self, length: float = 1.0) -> "Trainer":
         """Until it has met every row, its loss is one on new rows, and ever longer cycles follow while that falls."""

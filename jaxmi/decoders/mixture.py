@@ -103,8 +103,11 @@ class MixtureDecoder(AbstractDecoder):
         def joint(n_rows: int, all_targets: bool) -> Moments:
             """Of the readings followed by the targets. Validation by class has no use for those."""
             width = 1 if training.objective.uses_labels and n_rows < n and not all_targets else None
-            targets, end = (sample.targets[:n_rows] - centre)[:, :width].repeat(copies, 0), copies * n_rows
-            found = moments(np.hstack([z[:end], targets]), codes[:end], shares[:end], runs * each, m)
+            end, both = copies * n_rows, np.empty((n_rows, copies, m + len(centre[:width])))
+            both[..., :m] = z[:end].reshape(n_rows, copies, m)
+            np.subtract(sample.targets[:n_rows, None, :width], centre[:width], out=both[..., m:])
+            targets = both.reshape(end, -1)[:, m:]
+            found = moments(both.reshape(end, -1), codes[:end], shares[:end], runs * each, m)
             found = found.merged(streamed()) if n_rows == n else found
             # A mean of one or two rows would give them away, so it is replaced by a regression on all rows.
             lone, gram = found.counts * runs < FEWEST_ROWS_IN_A_MEAN, z[:end].T @ z[:end] + end * np.eye(m)

@@ -44,7 +44,7 @@ class Kernel(AbstractFeatures):
         scaling, k = Scaling(sample.x), int(np.clip(len(sample.x) // 6, 1, self.n_centres))
         centres, clusters = k_means(scaling(sample.x[rng.permutation(len(sample.x))[: 8 * k]]), k, rng)
         sizes = np.bincount(clusters, minlength=k)
-        centres = centres[sizes >= min(FEWEST_ROWS_IN_A_MEAN, sizes.max())]
+        centres = centres[sizes >= min(FEWEST_ROWS_IN_A_MEAN, int(sizes.max()))]
         bandwidth = self.bandwidth or _validated_bandwidth(scaling, centres, sample, rng)
         return replaced(self, scaling=scaling, centres=centres, bandwidth=bandwidth)
 

@@ -62,7 +62,7 @@ class Polynomial(AbstractFeatures):
         factors = np.array([term + (0,) * (self.degrees[-1] - len(term)) for term in chosen])
         raw = replaced(self, centre=centre, gain=reciprocal(scale), factors=factors, scales=np.ones(len(factors)))
         second = sum(np.square(raw(sample.x[part])).sum(0) for part in slices(len(sample.x), len(factors)))
-        return replaced(raw, scales=reciprocal(np.sqrt(second / len(sample.x))))
+        return replaced(raw, scales=reciprocal(np.asarray(second / len(sample.x)) ** 0.5))
 
     def _available(self, d: int, degree: int) -> int:
         everything = math.comb(d + degree - 1, degree)

@@ -69,7 +69,11 @@ def _sampled(
     groups, notes = (groups, ()) if is_given else find_groups(rows, codes)
     x, own_groups = rows.select(chosen), None if groups is None else groups[chosen]
     streams = not chosen.all()
-    if streams and not is_given and has_replicates(Rows(x if groups is None else x[np.unique(own_groups, True)[1]])):
+    if (
+        streams
+        and not is_given
+        and has_replicates(Rows(x if own_groups is None else x[np.unique(own_groups, True)[1]]))
+    ):
         (own_groups, notes), streams = find_groups(Rows(x), codes[chosen]), False
         notes += ("Replicates are known only within a sample of the rows. Give `groups` to learn from the rest too.",)
 
@@ -86,7 +90,7 @@ def _sampled(
     if len(order) < len(rows):
         sample = dataclasses.replace(sample, class_factors=shares * len(order) / np.bincount(sample.codes))
     if streams:
-        strata = strata_of(codes, own_groups is not None and np.isin(groups, own_groups[held]))
+        strata = strata_of(codes, groups is not None and own_groups is not None and np.isin(groups, own_groups[held]))
         strata[chosen] = SAMPLED
         sample = dataclasses.replace(sample, stream=TableStream(rows, targets, strata, sample, seed))
     return sample, (x[spiked], repaired), notes

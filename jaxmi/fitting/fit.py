@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import os
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -40,8 +41,12 @@ from jaxmi.optimization.search import check_constraint
 
 def _design(job: Job, problem: Problem, searches: list[AbstractSearch]) -> Design:
     judge = Judge(job, problem)
-    for search in searches if judge.can_compare else searches[:1]:
-        for candidate in search.candidates(judge):
+    searches = searches if judge.can_compare else searches[:1]
+    first = next(opening := searches[0].candidates(judge))
+    with ThreadPoolExecutor(1) as pool:  # Judging leaves a core free, and XLA compiles without Python's lock.
+        pool.submit(searches[-1].compile_ahead, judge, first, training := judge.training(first))
+        judge.consider(first, training)
+        for candidate in itertools.chain(opening, *(one.candidates(judge) for one in searches[1:])):
             judge.consider(candidate)
     return judge.design()
 

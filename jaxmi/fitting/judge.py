@@ -115,10 +115,10 @@ class Judge:
         truth = self.best.decoding.truth.take(slice(n), 0)
         return mean_and_error(others[:n] - losses[:n], truth.weights, truth.groups)
 
-    def consider(self, candidate: Candidate) -> Trial:
+    def consider(self, candidate: Candidate, training: Training | None = None) -> Trial:
         """Give it its decoders, and keep it if it is the best."""
         earlier = candidate.extends
-        training = self.training(candidate) if earlier is None else earlier.training
+        training = training or (self.training(candidate) if earlier is None else earlier.training)
         fits = candidate.decoders or [kind.fit for kind in self.job.decoders if not kind.is_slow]
         self.latest = trial = Trial(
             candidate,

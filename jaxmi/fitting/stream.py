@@ -16,7 +16,7 @@ _FEWEST_RUNS, _RUNS_PER_CLASS = 256, 4  # In a window. With so many, it is a fai
 _BATCHES_PER_SAMPLE = 4
 
 
-def strata_of(codes: np.ndarray, held: np.ndarray) -> np.ndarray:
+def strata_of(codes: np.ndarray, held: np.ndarray | bool) -> np.ndarray:
     """Twice each row's class, plus one on the validation side."""
     return 2 * codes.astype(np.int16) + held
 
@@ -49,7 +49,7 @@ class TableStream:
     @cached_property
     def _n_windows(self) -> int:
         """How many it takes to hold the training rows."""
-        return max(-(-np.count_nonzero(self.strata % 2 == 0) // self.sample.n_train), 1)
+        return max(-(-int(np.count_nonzero(self.strata % 2 == 0)) // self.sample.n_train), 1)
 
     def _runs(self, n_passes: int, turn: int) -> list[slice]:
         """The table is cut into stretches, and each window of a pass takes another part of every stretch."""

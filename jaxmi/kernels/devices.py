@@ -24,7 +24,7 @@ _MOST_MEMORY = 0.25  # Of a device, for one array that is copied to each. The re
 
 def count() -> int:
     """How many devices share the work. Code that is already mapped over devices is not divided again."""
-    if jax.config.jax_default_device is not None or not jax.sharding.get_abstract_mesh().empty:  # type: ignore[attr-defined]
+    if jax.config.jax_default_device is not None or not jax.sharding.get_abstract_mesh().empty:
         return 1
     return jax.device_count()
 

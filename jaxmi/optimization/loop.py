@@ -16,7 +16,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 from jaxmi.archive import replaced
 from jaxmi.batches import Sample, Stream
 from jaxmi.optimization.monitor import Monitor
-from jaxmi.optimization.schedules import CHUNK, Schedule
+from jaxmi.optimization.schedules import CHUNK, Ramp, Schedule
 
 _QUEUED_SECONDS = 0.2  # Of work that the device is given between waits, so that it seldom idles and Ctrl-C still works.
 
@@ -59,7 +59,8 @@ class Windows(NamedTuple):
 
 def windows_of(sample: Sample, batch: int, fields: Callable[[Sample], dict[str, Any]]) -> Windows | None:
     """None if the sample holds every row."""
-    return sample.stream and Windows(sample.stream, max(sample.n_train // (batch * CHUNK), 1) * CHUNK, fields)
+    steps = max(sample.n_train // (batch * CHUNK), 1) * CHUNK
+    return None if sample.stream is None else Windows(sample.stream, steps, fields)
 
 
 def key_from(rng: np.random.Generator, shape: tuple[int, ...] = ()) -> PRNGKeyArray:
@@ -115,6 +116,12 @@ def _feed(task: AbstractTask, windows: Windows | None, seed: int) -> Callable[[i
         return replaced(task, **jax.device_put(windows.fields(windows.stream.window(seed + number))))
 
     return lambda done: replaced(filled(done // windows.steps), turn=done)
+
+
+def compile_ahead(task: AbstractTask, parameters: PyTree, optimizer: optax.GradientTransformation) -> None:
+    """Compile what `descend` will run for arguments of these shapes, and take no step."""
+    keys, rates = key_from(np.random.default_rng(0), (CHUNK,)), Ramp(CHUNK, 0.0).rates(np.zeros(0))
+    advance.lower(jax.tree.map(_placed, task), optimizer, _start(optimizer, parameters), keys, rates).compile()
 
 
 def descend(

@@ -3,6 +3,7 @@
 import abc
 from collections.abc import Iterator
 
+from jaxmi.decoders.base import Training
 from jaxmi.fitting.judge import Candidate, Judge
 
 
@@ -12,3 +13,6 @@ class AbstractSearch(abc.ABC):
     @abc.abstractmethod
     def candidates(self, judge: Judge) -> Iterator[Candidate]:
         """For `judge.problem`. Each is judged before the next is asked for, so it can build on `judge.best`."""
+
+    def compile_ahead(self, judge: Judge, first: Candidate, training: Training) -> None:  # noqa: B027
+        """Runs on another thread while the first candidate is judged, so it changes nothing and reads no table."""

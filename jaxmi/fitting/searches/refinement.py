@@ -13,6 +13,8 @@ from jaxmi.constraints.output_power import OutputPower
 from jaxmi.decoders.base import Training
 from jaxmi.decoders.end_to_end import Movable, Trainer
 from jaxmi.decoders.network import FEWEST_ROWS, NetworkDecoder
+from jaxmi.features.linear import Linear
+from jaxmi.fitting.job import Job
 from jaxmi.fitting.judge import Candidate, Judge
 from jaxmi.fitting.searches.base import AbstractSearch
 from jaxmi.fitting.searches.usual import usual_designs
@@ -57,7 +59,16 @@ class _Run(NamedTuple):
     trainer: Trainer
 
 
+def _trains(job: Job) -> bool:
+    return NetworkDecoder in job.decoders and len(job.sample.x) >= FEWEST_ROWS
+
+
 class Refinement(AbstractSearch):
+    def compile_ahead(self, judge: Judge, first: Candidate, training: Training) -> None:
+        """Whichever candidate wins, the training step is the same program. Another ψ might not be thread-safe."""
+        if isinstance(first.features, Linear) and _trains(judge.job):
+            Trainer(training, _movable(judge, first, training)).compile_ahead()
+
     def candidates(self, judge: Judge) -> Iterator[Candidate]:
         start, job = judge.best, judge.job
         slow = [kind.fit for kind in job.decoders if kind.is_slow]
@@ -67,8 +78,7 @@ class Refinement(AbstractSearch):
             or (len(job.sample.x) < FEWEST_ROWS and slow == [NetworkDecoder.fit])
         ):
             return
-        trains = NetworkDecoder in job.decoders and len(job.sample.x) >= FEWEST_ROWS
-        if trains and (movable := _movable(judge, start.candidate, start.training)):
+        if _trains(job) and (movable := _movable(judge, start.candidate, start.training)):
             run = _Run(start.candidate, start.training, movable, Trainer(start.training, movable))
             yield self._moved(judge, run)
             network_helps = judge.latest.decoding.shares[-1].any()

@@ -153,14 +153,9 @@ class ThroughNoise(AbstractSearch):
         else:
             gain = np.full(m, (1 + energy / m) ** -0.5)
         arrays: tuple[Any, ...] = encoder, scale, gain, decoder, (left * left.mean()) ** 0.25
-        return Autoencoding(
-            *self._clustered(inputs, self._targets).values(),
-            self._job.sample.n_train,
-            start.blend,
-            energy,
-            *jax.tree.map(np.float32, arrays),
-            effects=effects if len(effects) > 1 else None,
-        )
+        rows = *self._clustered(inputs, self._targets).values(), self._job.sample.n_train
+        fields: tuple[Any, ...] = *rows, start.blend, energy, *jax.tree.map(np.float32, arrays)
+        return Autoencoding(*fields, effects=effects if len(effects) > 1 else None)
 
 
 def _folded(network: Network, before: np.ndarray, linear: np.ndarray, after: np.ndarray | float) -> Network:

@@ -24,6 +24,7 @@ _FEWEST_RUNS, _MOST_RUNS = 4, 16
 _FEWEST_COMPONENTS, _MOST_COMPONENTS = 768, 1536
 _LEAST_RANK, _MOST_RANK = 4, 24
 _STEP_ENTRIES = 3 * 2**14  # Components × rank², to which the time for a step is proportional.
+_FOR_ESTIMATES = 2  # Times as many, since unread targets are inferred through the factors alone.
 _MOST_ENTRIES = 12 * 2**20  # In the loadings.
 
 
@@ -91,7 +92,8 @@ class Mixtures:
             np.clip(min(_FEWEST_COMPONENTS, _FEWEST_RUNS * most_clusters) // counts.sum(), _FEWEST_RUNS, _MOST_RUNS)
         )
         k = np.where(counts > 1, runs * counts, 1).sum()
-        rank = np.clip(min((_STEP_ENTRIES / k) ** 0.5, most_factors / k), _LEAST_RANK, _MOST_RANK)
+        entries = _STEP_ENTRIES * (1 if len(sizes) > 1 else _FOR_ESTIMATES)
+        rank = np.clip(min((entries / k) ** 0.5, most_factors / k), _LEAST_RANK, _MOST_RANK)
         return counts, runs, min(int(rank), pool + 1)
 
     def _make_moments(self, evenness: float, shared: bool, coarseness: float, pseudo_rows: float, n: int) -> tuple:

@@ -115,7 +115,7 @@ class Validation:
         climb("ridge")  # Too large a ridge hides the faint detail that a warp would spoil.
         for evenness, shared in product(_LADDERS["evenness"], (True, False)):
             takes(evenness=evenness, shared=shared)
-        for name in ["power", "pseudo_rows", "coarseness", "ridge", "evenness"] + ["thrift"] * bool(best.thrift):
+        for name in ["power", "pseudo_rows", "coarseness", "ridge"] + ["thrift"] * bool(best.thrift):
             climb(name)
         return best
 

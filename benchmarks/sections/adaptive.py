@@ -38,7 +38,8 @@ def _step_ms(policy: "jaxmi.Policy", network: GreedyNetwork, scene: np.ndarray) 
         "jaxmi": lambda: policy.observe(state, policy.choose(state) @ scene),
         "greedy network": partial(network.step, scene[None], np.isin(np.arange(len(scene)), state.options)[None]),
     }
-    return {name: 1e3 * seconds for name, seconds in race(calls, 100).items()}
+    # An instrument's loop runs alone. In turns, each step would compete with the other library's spinning threads.
+    return {name: 1e3 * race({name: call}, 500)[name] for name, call in calls.items()}
 
 
 def pixels(settings: Settings, report: Report) -> None:

@@ -1,8 +1,7 @@
 """Validation rows choose the settings and calibrate the result. All policies meet the same simulated readings."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache
-from itertools import product
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -25,14 +24,15 @@ _ENOUGH_OUTPUTS = 2**20  # Many targets average each other's luck, so they need 
 _MOST_DRAWS = 8
 _QUICK_ENTRIES = 2**19  # With no more in its loadings, a policy takes its own paths under every setting.
 _WORTH_A_CHANGE = 0.004  # Of the loss.
+_CLOSE = 0.07  # Of the loss. A warp that trails by more on replayed paths is dropped.
 _CLEARLY_ADAPTIVE = 0.7  # The most loss on a scene's own path, over that on another scene's.
 _CLEAR_ERRORS, _CLEAR_SHARE = 2.0, 0.2  # A lead is clear at this many standard errors, or this share of the loss.
 _POWERS = (0.35, 0.5, 0.7, 1.0, 1.4)
 _STRETCHES = (1.0, 1.05, 1.1, 1.2)
+_EVENNESSES = (0.8, 0.5, 0.0)
 _FLOOR = 1e-3
 _CAUTION = 0.5  # In standard errors. A policy stops on its confidence, so more modesty would cost readings.
 _LADDERS: dict[str, tuple] = {
-    "evenness": (0.8, 0.5, 0.0),
     "ridge": (0.0, 1e-6, 1e-4, 3e-3, 0.03, 0.1, 0.3, 1.0),
     "power": (0.5, 0.7, 1.0),
     "pseudo_rows": (1.0, 3.0, 15.0, 75.0, 400.0),
@@ -103,7 +103,7 @@ class Validation:
         def takes(**change: Any) -> bool:
             nonlocal best
             trial, replays = best._replace(**change), self._replays and "thrift" not in change
-            if is_better := score(best, replays) - score(trial, replays) > _WORTH_A_CHANGE:
+            if is_better := score(best, replays=replays) - score(trial, replays=replays) > _WORTH_A_CHANGE:
                 best = trial
             return is_better
 
@@ -113,8 +113,12 @@ class Validation:
                 all(takes(**{name: value}) for value in onwards)  # Up to the first that does not help.
 
         climb("ridge")  # Too large a ridge hides the faint detail that a warp would spoil.
-        for evenness, shared in product(_LADDERS["evenness"], (True, False)):
-            takes(evenness=evenness, shared=shared)
+        # A warp that decodes well can still choose badly, so those that come close take their own paths.
+        screened = partial(score, replays=self._replays)
+        pairs = ([best._replace(evenness=one, shared=shared) for shared in (True, False)] for one in _EVENNESSES)
+        warps = sorted((min(pair, key=screened) for pair in pairs), key=screened)
+        close = [one for one in warps if screened(one) < screened(warps[0]) + _CLOSE]
+        best = min(close, key=partial(score, replays=False)) if len(close) > 1 else close[0]
         for name in ["power", "pseudo_rows", "coarseness", "ridge"] + ["thrift"] * bool(best.thrift):
             climb(name)
         return best

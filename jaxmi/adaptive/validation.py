@@ -113,12 +113,13 @@ class Validation:
                 all(takes(**{name: value}) for value in onwards)  # Up to the first that does not help.
 
         climb("ridge")  # Too large a ridge hides the faint detail that a warp would spoil.
-        # A warp that decodes well can still choose badly, so those that come close take their own paths.
+        # A warp that decodes well can still choose badly, so those that come close take their own paths too.
+        # Those vary more by chance, so both scores count.
         screened = partial(score, replays=self._replays)
         pairs = ([best._replace(evenness=one, shared=shared) for shared in (True, False)] for one in _EVENNESSES)
         warps = sorted((min(pair, key=screened) for pair in pairs), key=screened)
         close = [one for one in warps if screened(one) < screened(warps[0]) + _CLOSE]
-        best = min(close, key=partial(score, replays=False)) if len(close) > 1 else close[0]
+        best = min(close, key=lambda one: screened(one) + score(one, replays=False)) if close[1:] else close[0]
         for name in ["power", "pseudo_rows", "coarseness", "ridge"] + ["thrift"] * bool(best.thrift):
             climb(name)
         return best

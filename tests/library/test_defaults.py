@@ -30,6 +30,14 @@ def test_a_faint_band_is_found_as_well_as_lda_finds_it(accuracy, features, seed)
     assert accuracy(design, *new) > LinearDiscriminantAnalysis().fit(*rows).score(*new) - 0.02 > 0.9
 
 
+@pytest.mark.slow
+def test_masks_find_a_faint_band_as_well_as_three_neighbouring_columns_do(accuracy):
+    (x, labels), new = faint_band(270, 0), faint_band(2000, 1)
+    design = jaxmi.fit(x, labels, n_measurements=3, constraint=jaxmi.Binary(), noise_cov=1e-8)
+    rival = LinearDiscriminantAnalysis().fit(x[:, 10:13], labels).score(new[0][:, 10:13], new[1])
+    assert accuracy(design, *new) > rival - 0.04 > 0.85
+
+
 def test_spikes_neither_attract_a_site_nor_are_refused(quick_fit, train, unseen, accuracy):
     x = train.x.copy()
     x[[3, 40, 77, 101], [3, 4, 5, 0]] += 3000

@@ -9,6 +9,8 @@ import numpy as np
 
 from jaxmi import checks
 from jaxmi.constraints.choice import AbstractChoice
+from jaxmi.constraints.ranged import AbstractRanged
+from jaxmi.constraints.select import Select
 from jaxmi.features.base import AbstractFeatures
 from jaxmi.fitting.job import Job
 from jaxmi.fitting.judge import Candidate, Judge
@@ -57,16 +59,23 @@ def _from_rows(job: Job, features: AbstractFeatures, problem: Problem, all_rows:
 
 
 def _single_columns(job: Job, study: Study, problem: Problem) -> list[Candidate]:
-    """The columns that the regression leans on most, one in each row. A faint, narrow signal shows through them."""
-    if problem.constraint is None or problem.m > study.width:
+    """One column in each row, through which a faint, narrow signal shows.
+
+    They are those that the regression leans on most, or the first of those and then forward selection.
+    """
+    if not isinstance(problem.constraint, AbstractRanged) or problem.m > study.width:
         return []
     limit, space = job.bound(study.features, problem), study.space
     axes, variances = space.predictors(study.goal.wanted)
     reliance = variances @ np.square(axes @ space.projection) * np.square(space.loadings).sum(1)
-    A = 1.0 * (np.argsort(-reliance)[: problem.m, None] == np.arange(study.width))
+    leading = np.argsort(-reliance)[: problem.m]
+    sites = Select(required=[int(leading[0])]).bind(study.prior, problem.m)
+    regression, cross = classical_for(job, study).regression(sites.pool, problem.noise_cov.diagonal()[:, None])
+    choices = leading, *sites.forward_selections(problem.m, regression.explained(cross))
     return [
         Candidate("single columns", study.features, limit.built(one), one, limit=limit)
-        for one in limit.imitations(A).values()
+        for columns in choices
+        for one in limit.imitations(sites.built(columns)).values()
     ]
 
 

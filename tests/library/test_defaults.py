@@ -31,10 +31,12 @@ def test_a_faint_band_is_found_as_well_as_lda_finds_it(accuracy, features, seed)
 
 
 @pytest.mark.slow
-def test_masks_find_a_faint_band_as_well_as_three_neighbouring_columns_do(accuracy):
+def test_masks_find_a_faint_band_as_well_as_well_chosen_columns_do(accuracy):
+    """The background has three terms, so it takes three more columns to remove it from the band's."""
     (x, labels), new = faint_band(270, 0), faint_band(2000, 1)
-    design = jaxmi.fit(x, labels, n_measurements=3, constraint=jaxmi.Binary(), noise_cov=1e-8)
-    rival = LinearDiscriminantAnalysis().fit(x[:, 10:13], labels).score(new[0][:, 10:13], new[1])
+    design = jaxmi.fit(x, labels, n_measurements=4, constraint=jaxmi.Binary(), noise_cov=1e-8)
+    some = [8, 10, 11, 13]
+    rival = LinearDiscriminantAnalysis().fit(x[:, some], labels).score(new[0][:, some], new[1])
     assert accuracy(design, *new) > rival - 0.04 > 0.85
 
 

@@ -75,8 +75,8 @@ class ThroughNoise(AbstractSearch):
         linear, rng = judge.best, checks.seeded(self._job.seed, 10)
         winner, stream = None, self._job.sample.stream
         for start in _STARTS:
-            # A network must beat the linear design clearly. Where the rows cannot tell two apart, the later one is kept,
-            # since it has trained for longer.
+            # A network must beat the linear design clearly. Where the rows cannot tell two apart, the later one is
+            # kept, since it has trained for longer.
             yield self._train(linear, start, rng, margin=1.0 if judge.best is linear else -1.0)
             winner = start if judge.best is judge.latest else winner
         # Until a network has met every row, one of twice its width and four times its steps may do clearly better.

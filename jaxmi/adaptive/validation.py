@@ -23,7 +23,7 @@ _MOST_ENTRIES = 2**24
 _ENOUGH_OUTPUTS = 2**20  # Many targets average each other's luck, so they need fewer cases.
 _MOST_DRAWS = 8
 _QUICK_ENTRIES = 2**19  # With no more in its loadings, a policy takes its own paths under every setting.
-_WORTH_FOR_CLASSES, _WORTH_FOR_ESTIMATES = 0.01, 0.004  # The share of the loss that a change of setting must save.
+_WORTH_A_CHANGE = 0.004  # Of the loss.
 _CLOSE = 0.07  # Of the loss. A warp that trails by more on replayed paths is dropped.
 _CLEARLY_ADAPTIVE = 0.7  # The most loss on a scene's own path, over that on another scene's.
 _CLEAR_ERRORS, _CLEAR_SHARE = 2.0, 0.2  # A lead is clear at this many standard errors, or this share of the loss.
@@ -103,8 +103,7 @@ class Validation:
         def takes(**change: Any) -> bool:
             nonlocal best
             trial, replays = best._replace(**change), self._replays and "thrift" not in change
-            worth = _WORTH_FOR_ESTIMATES if self._estimates else _WORTH_FOR_CLASSES
-            if is_better := score(best, replays=replays) - score(trial, replays=replays) > worth:
+            if is_better := score(best, replays=replays) - score(trial, replays=replays) > _WORTH_A_CHANGE:
                 best = trial
             return is_better
 

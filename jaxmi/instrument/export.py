@@ -1,7 +1,6 @@
 """A decoder as the plain arrays that `portable.decode` takes, and as an ONNX model."""
 
 import inspect
-import sys
 from typing import Any
 
 import jax
@@ -58,8 +57,6 @@ def decoder_source() -> str:
 
 def onnx_model(arrays: dict[str, np.ndarray], n_readings: int) -> bytes:
     """`portable.decode`, traced in JAX, for any number of rows of float32 readings."""
-    # jax2onnx needs flax.nnx, which in flax 0.12.12 imports a private table that jax 0.12.2 lacks. No decoder uses it.
-    vars(sys.modules["jax._src.tree_util"]).setdefault("_registry", {})
     try:
         from jax2onnx import to_onnx
     except ImportError as error:

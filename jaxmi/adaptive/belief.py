@@ -98,6 +98,15 @@ class Posterior(eqx.Module):
         slopes = found[:, 1:].swapaxes(0, 1)
         return Forecast(means, unknown**2 * dot(slopes, slopes) + rest, unknown, found[:, 1:])
 
+    def at_means(self, belief: Belief, some: Int[Array, " k"]) -> Forecast:
+        """`of_components` as if each one's factors were known, which takes a fraction of the time."""
+        mixture, loadings = self.mixture, self.mixture.loadings[some]
+        means = mixture.means[some] + sum(
+            belief.means[i, some, None] * loadings[:, i] for i in range(len(belief.means))
+        )
+        found = _next_reading(means, mixture.lasting[some], mixture.noise[some], belief.times, belief.averages)
+        return Forecast(*found, loadings[:, :0])
+
     def observe(self, belief: Belief, row: Int[Array, ""], y: Float[Array, ""]) -> Belief:
         """Bayes' rule for the weights, and Potter's rank-one update of each component. `NONE` changes nothing."""
         real, times, average = row != NONE, belief.times[row], belief.averages[row]

@@ -10,21 +10,22 @@ from jaxmi.kernels.components import LEAST_MASS
 from jaxmi.kernels.tiles import einsum, matmul
 
 _FEW = 48  # The components that judge every row.
+_FEW_FOR_CLASSES = 96  # With fewer, what differs between the components of one class passes for a class's mark.
 _FLATTENING = 0.7
 _EDGES = np.array([-1.5, -0.9, -0.4, 0, 0.4, 0.9, 1.5], np.float32)  # In standard deviations of the reading.
 _LEAST_UNKNOWN = 0.05  # Below this share of a row's own variance, a repeat would only test the model of the noise.
 
 
-def _representatives(posterior: Posterior, weights: Array) -> tuple[Int[Array, " few"], Float[Array, " few"]]:
+def _representatives(posterior: Posterior, weights: Array, few: int) -> tuple[Int[Array, " few"], Float[Array, " few"]]:
     """A systematic sample of the components, and its weights. It favours unlikely classes, where the doubt lies."""
     k, codes = len(weights), posterior.mixture.codes
-    if k <= _FEW:
+    if k <= few:
         return jnp.arange(k), weights
     chances = (weights * jax.lax.rsqrt(posterior.by_class(weights, codes).sum(1)[codes] + LEAST_MASS)) ** _FLATTENING
     for _ in range(4):  # A component that is certain to be drawn leaves its excess to the others.
-        chances = jnp.minimum(chances * _FEW / chances.sum(), 1)
-    chances *= _FEW / chances.sum()
-    some = jnp.searchsorted(chances.cumsum(), jnp.arange(_FEW) + 0.5, method="scan_unrolled").clip(0, k - 1)
+        chances = jnp.minimum(chances * few / chances.sum(), 1)
+    chances *= few / chances.sum()
+    some = jnp.searchsorted(chances.cumsum(), jnp.arange(few) + 0.5, method="scan_unrolled").clip(0, k - 1)
     own = weights[some] / (chances[some] + LEAST_MASS)
     return some, own / own.sum()
 
@@ -76,9 +77,12 @@ def _is_new(weights: Array, forecast: Forecast) -> Array:
 
 def gains(posterior: Posterior, belief: Belief) -> Float[Array, " pool"]:
     """For every row, by a few components: how it separates the classes, or else the fall in squared error."""
-    mixture, (some, weights) = posterior.mixture, _representatives(posterior, belief.weights)
-    forecast = posterior.of_components(belief, some)
-    if mixture.n_classes > 1:
+    mixture, by_class = posterior.mixture, posterior.mixture.n_classes > 1
+    some, weights = _representatives(posterior, belief.weights, _FEW_FOR_CLASSES if by_class else _FEW)
+    # With many components to a class, their means show its spread, and rank the rows as well as all of it does.
+    is_rich = by_class and len(some) < len(mixture.codes)
+    forecast = (posterior.at_means if is_rich else posterior.of_components)(belief, some)
+    if by_class:
         return _is_new(weights, forecast) * _separation(posterior.by_class(weights, mixture.codes[some]), forecast)
     return _is_new(weights, forecast) * _explained(posterior, belief, some, weights, forecast)
 

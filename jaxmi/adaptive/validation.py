@@ -99,6 +99,7 @@ class Validation:
         """Each setting in turn moves along its ladder for as long as that helps, and every warp is tried."""
         best, common = self._first, self._common_paths() if self._replays else None
         score = cache(lambda settings, replays: self._score(settings, common if replays else None))
+        screened = partial(score, replays=self._replays)
 
         def takes(**change: Any) -> bool:
             nonlocal best
@@ -112,14 +113,19 @@ class Validation:
             for onwards in (ladder[place + 1 :], ladder[:place][::-1]):
                 all(takes(**{name: value}) for value in onwards)  # Up to the first that does not help.
 
+        def best_warp(warps: list[Settings]) -> Settings:
+            """One that decodes well can still choose badly, so those that come close take their own paths too.
+
+            Those vary more by chance, so both scores count.
+            """
+            close = [one for one in warps if screened(one) < min(map(screened, warps)) + _CLOSE]
+            return min(close, key=lambda one: screened(one) + score(one, replays=False)) if close[1:] else close[0]
+
+        def kinds(evenness: float) -> list[Settings]:
+            return [best._replace(evenness=evenness, shared=shared) for shared in (True, False)]
+
         climb("ridge")  # Too large a ridge hides the faint detail that a warp would spoil.
-        # A warp that decodes well can still choose badly, so those that come close take their own paths too.
-        # Those vary more by chance, so both scores count.
-        screened = partial(score, replays=self._replays)
-        pairs = ([best._replace(evenness=one, shared=shared) for shared in (True, False)] for one in _EVENNESSES)
-        warps = sorted((min(pair, key=screened) for pair in pairs), key=screened)
-        close = [one for one in warps if screened(one) < screened(warps[0]) + _CLOSE]
-        best = min(close, key=lambda one: screened(one) + score(one, replays=False)) if close[1:] else close[0]
+        best = best_warp(kinds(best_warp([min(kinds(one), key=screened) for one in _EVENNESSES]).evenness))
         for name in ["power", "pseudo_rows", "coarseness", "ridge"] + ["thrift"] * bool(best.thrift):
             climb(name)
         return best

@@ -16,6 +16,8 @@ from jaxmi.adaptive.belief import Belief, Posterior
 from jaxmi.adaptive.gains import gains, information
 from jaxmi.adaptive.menu import NONE, Menu
 from jaxmi.batches import padded
+from jaxmi.kernels.devices import jit_for_small_work
+from jaxmi.kernels.tiles import on_cpu
 
 _SHORTLIST = 16  # The options whose information is worked out.
 _BLOCK = 64  # The one number of scenes that is compiled for.
@@ -86,11 +88,11 @@ class Planner(eqx.Module):
         return jax.lax.scan(step, start, jnp.arange(len(table)))[1]
 
 
-@partial(jax.jit, static_argnames=("method", "settings"))
+@partial(jit_for_small_work, static_argnames=("method", "settings"))
 def _block(planner: Planner, scenes: tuple, n: Array, method: Callable, settings: tuple) -> Any:
     """Of the first n scenes. One scene's arrays just fit a processor's cache, and an accelerator needs many."""
     one = jax.jit(lambda scene: method(planner, *scene, *settings))
-    if jax.default_backend() != "cpu":
+    if not on_cpu():
         return jax.vmap(one)(scenes)
     shapes = jax.eval_shape(one, jax.tree.map(lambda array: array[0], scenes))
 
@@ -111,5 +113,5 @@ def for_scenes(planner: Planner, method: Callable, *scenes: Any, settings: tuple
 
     starts = range(0, len(scenes[0]), _BLOCK)
     with ThreadPoolExecutor(os.cpu_count()) as pool:  # A block keeps only one of a processor's cores busy.
-        parts = (pool.map if len(starts) > 1 and jax.default_backend() == "cpu" else map)(block, starts)
+        parts = (pool.map if len(starts) > 1 and on_cpu() else map)(block, starts)
         return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts)

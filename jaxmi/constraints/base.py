@@ -1,7 +1,7 @@
 """What a constraint is, and what it is told about the problem."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Protocol, Self
 
 import equinox as eqx
@@ -15,6 +15,9 @@ class Score(Protocol):
     """The objective, for a discrete search. Higher is better, and every call uses the same random draws."""
 
     def __call__(self, A: np.ndarray) -> float: ...
+
+    def each(self, matrices: Iterable[np.ndarray]) -> np.ndarray:
+        """The scores of several matrices, for one wait on the device."""
 
     def gradient(self, A: np.ndarray) -> np.ndarray: ...
 

@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Callable, Iterable
+from operator import itemgetter
 from typing import Any, ClassVar
 
 import equinox as eqx
@@ -155,9 +156,9 @@ class AbstractChoice(AbstractConstraint):
 
         return [at(price) for price in prices]
 
-    def swapped(self, theta: np.ndarray, gains: Gains, value: Callable[[np.ndarray], float]) -> np.ndarray:
-        """Each option in turn is replaced by any of those with the most gain that raises the value."""
-        m, best = len(theta), value(theta)
+    def _swapped(self, theta: np.ndarray, gains: Gains, score: Score) -> tuple[float, np.ndarray]:
+        """Each option in turn is replaced by the best of those with the most gain, if that raises the score."""
+        m, best = len(theta), score(self.matrix(theta))
         shortlist = np.clip(_TRIALS // m, _LEAST_SHORTLIST, None)
         for _ in range(_PASSES if m <= _FEW else _PASSES - 1):
             before = best
@@ -166,18 +167,15 @@ class AbstractChoice(AbstractConstraint):
                 allowed = self.available(others.tolist(), m)
                 allowed[theta[place]] = False
                 ranked = np.argsort(-gains(others, place))
-                for option in ranked[allowed[ranked]][:shortlist]:
-                    if (found := value(trial := np.insert(others, place, option))) > best:
-                        best, theta = found, trial
+                trials = [np.insert(others, place, option) for option in ranked[allowed[ranked]][:shortlist]]
+                scored = zip(score.each(map(self.matrix, trials)), trials, strict=True)
+                best, theta = max([(best, theta), *scored], key=itemgetter(0))
             if best == before:
                 break
-        return theta
+        return best, theta
 
     def _best_swapped(self, starts: list[np.ndarray], gains: Gains, score: Score) -> np.ndarray:
-        def value(theta: np.ndarray) -> float:
-            return score(self.matrix(theta))
-
-        return max((self.swapped(one, gains, value) for one in starts), key=value)
+        return max((self._swapped(one, gains, score) for one in starts), key=itemgetter(0))[1]
 
     def finish(self, theta: np.ndarray, score: Score) -> np.ndarray:
         gains = self.by_option(score.gains(self.pool))

@@ -160,9 +160,10 @@ class Trainer:
             return padded(rows.astype(np.float32))
 
         def fields(rows: Sample) -> dict[str, np.ndarray]:
-            wanted = goal_for(goal, sample)(rows)[0][:n]
+            wanted = goal_of(rows)[0][:n]
             return {"rows": inputs(rows.x, normals_from(training.rng(9))), "wanted": padded(wanted.astype(np.float32))}
 
+        goal_of = goal_for(goal, sample)
         normals, width = normals_from(self._rng), len(device.centre) if projection is None else len(projection)
         self._n = n = min(len(sample.x), max(_MOST_ENTRIES // width, 1024))
         few = min(max(_BENCH_ROWS, _BENCH_ROWS_PER_READING * m), sample.n_train)

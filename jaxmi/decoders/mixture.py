@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any, ClassVar, NamedTuple, Self
 
-import jax
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -15,6 +14,7 @@ from jaxmi.device import Device
 from jaxmi.effects.base import Stage
 from jaxmi.effects.simulation import apply, normals_from
 from jaxmi.kernels.components import Components, GaussianLikelihood
+from jaxmi.kernels.devices import jit_for_small_work, kept
 from jaxmi.kernels.estimation import conditional_mean
 from jaxmi.priors.em import Clusters
 from jaxmi.priors.moments import Moments, component_counts, moments
@@ -41,7 +41,7 @@ _USUAL = tuple(map(_Setting, (0.25, 1.0, 4.0, 16.0, 512.0)))
 _POOLED = tuple(_Setting(64.0, *rest) for rest in ((0.3, 0), (0.7, 0), (1, 0), (0.1, 0.03), (0.3, 0.2), (0.8, 0.2)))
 
 
-@jax.jit
+@jit_for_small_work
 def _expectation(components: Components, values: Components, y: Array) -> Array:
     received = GaussianLikelihood(components)
     return conditional_mean(received, values.means, received.slopes(values), y)
@@ -65,9 +65,10 @@ class MixtureDecoder(AbstractDecoder):
     """Each component's probability of each class."""
 
     def _expect(self, means: np.ndarray, roots: np.ndarray | None, y: np.ndarray) -> np.ndarray:
-        one_class = np.zeros(len(means), np.int32)
-        pairs = (self.means, self.roots), (means, roots)
-        views = jax.device_put([Components(self.weights[:, None], a[:, None], b, one_class, 1) for a, b in pairs])
+        def view(means: np.ndarray, roots: np.ndarray | None) -> Components:
+            return Components(self.weights[:, None], means[:, None], roots, np.zeros(len(means), np.int32), 1)
+
+        views = kept(self, means is self.classes, lambda: (view(self.means, self.roots), view(means, roots)))
         return in_buckets(partial(_expectation, *views), self.whitening(y), means.shape[1])
 
     def reconstruct(self, y: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from jaxmi.batches import padded
 from jaxmi.effects.base import AbstractEffect, Stage, simulate
 from jaxmi.effects.gaussian import GaussianNoise
 from jaxmi.errors import InputError
+from jaxmi.kernels.devices import jit_for_small_work
 
 _BLOCK = 1024  # The simulator is compiled for this number of rows alone.
 
@@ -21,7 +22,7 @@ Effects = tuple[AbstractEffect, ...]
 Normals = Callable[[AbstractEffect, tuple[int, ...]], np.ndarray]
 """Gives an effect its standard normal numbers, of shape k × rows × width."""
 
-_compiled = jax.jit(simulate)
+_compiled = jit_for_small_work(simulate)
 
 
 def normals_from(rng: np.random.Generator, sign: float = 1.0) -> Normals:

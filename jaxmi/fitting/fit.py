@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import jax
 import numpy as np
 from jaxtyping import ArrayLike
 
@@ -43,8 +44,10 @@ def _design(job: Job, problem: Problem, searches: list[AbstractSearch]) -> Desig
     judge = Judge(job, problem)
     searches = searches if judge.can_compare else searches[:1]
     first = next(opening := searches[0].candidates(judge))
-    with ThreadPoolExecutor(1) as pool:  # Judging leaves a core free, and XLA compiles without Python's lock.
-        pool.submit(searches[-1].compile_ahead, judge, first, training := judge.training(first))
+    compile_ahead = jax.default_device(jax.config.jax_default_device)(searches[-1].compile_ahead)
+    # Judging leaves a core free, and XLA compiles without Python's lock. Any error there recurs in the search itself.
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(compile_ahead, judge, first, training := judge.training(first))
         judge.consider(first, training)
         for candidate in itertools.chain(opening, *(one.candidates(judge) for one in searches[1:])):
             judge.consider(candidate)

@@ -5,8 +5,9 @@ inside `with jax.default_device(...)`, which keeps the work on that one device.
 """
 
 import math
-from collections.abc import Callable
-from functools import wraps
+import weakref
+from collections.abc import Callable, Hashable
+from functools import partial, wraps
 from typing import Any
 
 import equinox as eqx
@@ -20,6 +21,22 @@ from jaxmi.kernels.tiles import Result, TileFunction, join_rows, split_rows
 
 AXIS = "jaxmi"
 _MOST_MEMORY = 0.25  # Of a device, for one array that is copied to each. The rest is room to work in.
+_KEPT: dict[int, dict[Hashable, PyTree]] = {}
+
+jit_for_small_work: Callable = partial(
+    jax.jit, compiler_options={"xla_gpu_enable_triton_gemm": False, "xla_gpu_autotune_level": 0}
+)
+"""`jax.jit` with the library's own matrix products. On a GPU, trying out others takes far longer than a fit runs."""
+
+
+def kept(owner: Any, name: Hashable, arrays: Callable[[], PyTree]) -> PyTree:
+    """`arrays()`, copied to the device once for as long as their immutable owner lives."""
+    if id(owner) not in _KEPT:
+        weakref.finalize(owner, _KEPT.pop, id(owner), None)
+    own, key = _KEPT.setdefault(id(owner), {}), (name, jax.config.jax_default_device, jax.config.jax_enable_x64)
+    if key not in own:
+        own[key] = jax.device_put(arrays())
+    return own[key]
 
 
 def count() -> int:

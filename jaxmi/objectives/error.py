@@ -12,6 +12,7 @@ from jaxmi.batches import Sample
 from jaxmi.channel import Channel
 from jaxmi.kernels import estimation
 from jaxmi.kernels.components import Components
+from jaxmi.kernels.devices import jit_for_small_work
 from jaxmi.kernels.theorems import REPLICATES, Estimate, summarise
 from jaxmi.objectives.base import AbstractObjective, Goal
 from jaxmi.objectives.guide import Guide
@@ -22,7 +23,7 @@ from jaxmi.subspace import principal
 _COMPONENTS = 24
 
 
-@jax.jit
+@jit_for_small_work
 def _values(model: Model) -> Components:
     return model.values
 

@@ -4,6 +4,7 @@ import abc
 import time
 from collections.abc import Callable
 from functools import lru_cache, partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -15,6 +16,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
 from jaxmi.archive import replaced
 from jaxmi.batches import Sample, Stream
+from jaxmi.kernels.devices import jit_for_small_work
 from jaxmi.optimization.monitor import Monitor
 from jaxmi.optimization.schedules import CHUNK, Ramp, Schedule
 
@@ -85,7 +87,7 @@ def step(
     return (task.project(optax.apply_updates(parameters, optax.tree.scale(rate, updates))), memory), loss
 
 
-@partial(jax.jit, static_argnames="optimizer")
+@partial(jit_for_small_work, static_argnames="optimizer")
 def advance(
     task: AbstractTask, optimizer: optax.GradientTransformation, state: PyTree, keys: Array, rates: Array
 ) -> tuple[PyTree, Float[Array, " steps"]]:
@@ -118,9 +120,41 @@ def _feed(task: AbstractTask, windows: Windows | None, seed: int) -> Callable[[i
     return lambda done: replaced(filled(done // windows.steps), turn=done)
 
 
+def _keys(seed: int, done: int) -> PRNGKeyArray:
+    return key_from(np.random.default_rng([seed, done]), (CHUNK,))
+
+
+@partial(jit_for_small_work, static_argnames=("optimizer", "at_once"))
+def _advance_all(
+    task: AbstractTask, optimizer: optax.GradientTransformation, starts: PyTree, keys: list, rates: Array, at_once: int
+) -> tuple[PyTree, Float[Array, "starts steps"]]:
+    def from_one(start: PyTree) -> tuple[PyTree, Array]:
+        state = start, optimizer.init(start)
+        state, losses = advance.__wrapped__(task, optimizer, state, jnp.concatenate(keys), rates)
+        return state[0], losses
+
+    return jax.lax.map(from_one, starts, batch_size=at_once)
+
+
+def descend_together(
+    task: AbstractTask,
+    starts: list[PyTree],
+    optimizer: optax.GradientTransformation,
+    schedule: Ramp,
+    rng: np.random.Generator,
+    at_once: int,
+) -> list[tuple[PyTree, np.ndarray]]:
+    """`descend` from each start with the same draws, in batches. It is for brief runs, and keeps no checkpoint."""
+    seed, rates = int(rng.integers(2**63)), schedule.rates(np.zeros(0))
+    keys = [_keys(seed, done) for done in range(0, len(rates), CHUNK)]
+    stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *starts)
+    found = jax.device_get(_advance_all(task, optimizer, stacked, keys, rates, min(at_once, len(starts))))
+    return [_finite(*jax.tree.map(itemgetter(i), found), f"start {i + 1}") for i in range(len(starts))]
+
+
 def compile_ahead(task: AbstractTask, parameters: PyTree, optimizer: optax.GradientTransformation) -> None:
     """Compile what `descend` will run for arguments of these shapes, and take no step."""
-    keys, rates = key_from(np.random.default_rng(0), (CHUNK,)), Ramp(CHUNK, 0.0).rates(np.zeros(0))
+    keys, rates = _keys(0, 0), Ramp(CHUNK, 0.0).rates(np.zeros(0))
     advance.lower(jax.tree.map(_placed, task), optimizer, _start(optimizer, parameters), keys, rates).compile()
 
 
@@ -145,15 +179,17 @@ def descend(
             began, queue = time.monotonic(), []
             for i, rates in enumerate(schedule.rates(losses).reshape(-1, CHUNK)[:n_queued]):
                 done = len(losses) + i * CHUNK
-                keys = key_from(np.random.default_rng([seed, done]), (CHUNK,))
-                state, latest = advance(task_at(done), optimizer, state, keys, rates)
+                state, latest = advance(task_at(done), optimizer, state, _keys(seed, done), rates)
                 queue.append(latest)
             if done + CHUNK < schedule.length(losses):
                 task_at(done + CHUNK)  # The next window is read while the device works.
             losses = np.append(losses, jax.device_get(jax.block_until_ready(queue)))
             n_queued = int(_QUEUED_SECONDS * len(queue) / (time.monotonic() - began + 1e-3)) + 1
             journal.record(state, losses, len(queue), schedule.length(losses))
-    parameters = jax.device_get(state[0])
+    return _finite(jax.device_get(state[0]), losses, name)
+
+
+def _finite(parameters: PyTree, losses: np.ndarray, name: str) -> tuple[PyTree, np.ndarray]:
     if not all(np.isfinite(leaf).all() for leaf in [losses, *jax.tree.leaves(parameters)]):
         raise DivergenceError(
             f"The run diverged within {len(losses)} steps of '{name}', so there is no result. "

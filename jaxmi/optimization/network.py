@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from jaxmi import checks
+from jaxmi.kernels.devices import jit_for_small_work, kept
 from jaxmi.kernels.tiles import matmul
 
 _BLOCK = 2048
@@ -26,7 +27,7 @@ def _layers(weights: tuple[Any, ...], biases: tuple[Any, ...], hidden: Any) -> A
     return hidden @ weights[-1] + biases[-1]
 
 
-_compiled = jax.jit(jax.default_matmul_precision("highest")(_layers))  # To agree with NumPy.
+_compiled = jit_for_small_work(jax.default_matmul_precision("highest")(_layers))  # To agree with NumPy.
 
 
 class Network(eqx.Module):
@@ -43,7 +44,7 @@ class Network(eqx.Module):
         inputs, parameters = x.astype(self.weights[0].dtype), (self.weights, self.biases)
         if isinstance(x, np.ndarray) and inputs.dtype == np.float32 and len(x) >= _BLOCK:
             *blocks, rest = np.split(inputs, range(_BLOCK, len(x) + 1, _BLOCK))
-            placed = jax.device_put(parameters)
+            placed = kept(self, "layers", lambda: parameters)
             output = np.concatenate([*(_compiled(*placed, block) for block in blocks), _layers(*parameters, rest)])
         else:
             output = _layers(*parameters, inputs)

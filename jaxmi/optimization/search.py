@@ -20,9 +20,10 @@ from jaxmi.constraints.fixed import Fixed
 from jaxmi.effects.base import AbstractEffect
 from jaxmi.effects.bench import Bench
 from jaxmi.errors import InputError
+from jaxmi.kernels.tiles import on_cpu, tiling
 from jaxmi.objectives.base import AbstractObjective, as_objective
 from jaxmi.objectives.guide import Guide
-from jaxmi.optimization.loop import AbstractTask, descend, key_from
+from jaxmi.optimization.loop import AbstractTask, descend, descend_together, key_from
 from jaxmi.optimization.monitor import Monitor
 from jaxmi.optimization.schedules import CHUNK, Ramp, UntilFlat
 from jaxmi.optimization.score import PriorScore, estimate
@@ -132,8 +133,7 @@ class Search:
         starts += [self._shaken(informed[0], 0, 1) for _ in range(n_starts - 1)]
         if len(starts) == 1:
             return self._converge(starts[0], np.zeros(0), UntilFlat(max_steps), optimizer)
-        trials = (self._trial(one, optimizer, f"start {i + 1}") for i, one in enumerate(starts))
-        start, early = min(trials, key=lambda trial: trial[1][-CHUNK:].mean())
+        start, early = min(self._trials(starts, optimizer), key=lambda trial: trial[1][-CHUNK:].mean())
         return self._converge(start, early, UntilFlat(max_steps, _GENTLE_RATE), optimizer)
 
     def example(self) -> np.ndarray:
@@ -169,6 +169,13 @@ class Search:
 
     def _trial(self, start: Any, optimizer: optax.GradientTransformation, name: str) -> tuple[Any, np.ndarray]:
         return descend(self._task, start, optimizer, _TRIAL, copy.deepcopy(self._rng), self._monitor, name)
+
+    def _trials(self, starts: list[Any], optimizer: optax.GradientTransformation) -> list[tuple[Any, np.ndarray]]:
+        """One start fills a CPU, and leaves most of an accelerator idle."""
+        at_once = tiling().entries // (self._task.n_samples * self.objective.model.latent.weights.size * self._m)
+        if on_cpu() or at_once < 2:
+            return [self._trial(one, optimizer, f"start {i + 1}") for i, one in enumerate(starts)]
+        return descend_together(self._task, starts, optimizer, _TRIAL, copy.deepcopy(self._rng), at_once)
 
     def _converge(self, start: Any, early: np.ndarray, schedule: UntilFlat, optimizer: Any) -> Found:
         name = f"A, {self._m} rows"

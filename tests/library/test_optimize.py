@@ -198,3 +198,14 @@ def test_impossible_constellations_are_refused(name, streams, message):
 def test_bad_arguments_are_named(key, options, message):
     with pytest.raises(ValueError, match=message):
         solve(key, **options)
+
+
+@pytest.mark.slow
+def test_starts_that_run_as_one_batch_end_where_they_would_alone(key, monkeypatch):
+    points = np.random.default_rng(0).normal(size=(8, 4))
+    options = {"prior": jaxmi.Samples(points, alphabet=True), "n_starts": 5, "n_samples": 64}
+    alone = solve(key, **options)
+    monkeypatch.setattr("jaxmi.optimization.search.on_cpu", lambda: False)
+    together = solve(key, **options)
+    np.testing.assert_allclose(together.history[:100], alone.history[:100], atol=1e-3)
+    assert together.information.value == pytest.approx(float(alone.information.value), abs=1e-2)

@@ -1,5 +1,6 @@
 """The loop that really runs is captured, lowered for accelerators that need not be present, and shared out."""
 
+import gc
 import os
 import re
 import subprocess
@@ -105,3 +106,19 @@ def test_a_mean_over_a_shared_batch_is_over_all_of_it():
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
     done = subprocess.run([sys.executable, "-c", SHARED_BATCH], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_decoder_is_copied_to_the_device_once_and_leaves_with_its_design(fitted, tmp_path):
+    fitted().save(tmp_path / "design.npz")
+    design, y = jaxmi.load(tmp_path / "design.npz"), np.zeros((3, 2))
+    fitted().predict_proba(y), fitted().reconstruct(y)
+    gc.collect()
+    before = len(jax.live_arrays())
+    first = design.predict_proba(y)
+    held = len(jax.live_arrays())
+    np.testing.assert_array_equal(design.predict_proba(y), first)
+    assert len(jax.live_arrays()) == held > before
+    np.testing.assert_array_equal(design.reconstruct(y), fitted().reconstruct(y))
+    del design
+    gc.collect()
+    assert len(jax.live_arrays()) == before

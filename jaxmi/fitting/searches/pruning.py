@@ -19,7 +19,7 @@ from jaxmi.effects.simulation import random_normals
 from jaxmi.fitting.judge import Candidate, Judge
 from jaxmi.fitting.least_squares import least_squares
 from jaxmi.fitting.searches.base import AbstractSearch
-from jaxmi.kernels.devices import over_batch
+from jaxmi.kernels.devices import jit_for_small_work, over_batch
 from jaxmi.kernels.tiles import matmul
 from jaxmi.objectives.base import AbstractObjective
 from jaxmi.optimization.loop import AbstractTask, descend
@@ -54,7 +54,7 @@ class _Supervised(AbstractTask):
         return over_batch(jax.value_and_grad(self.loss), parameters, batch)
 
 
-@jax.jit
+@jit_for_small_work
 def _sensitivity(task: _Supervised, network: Network, white: Array, wanted: Array) -> Float[Array, "k k"]:
     """H = Σ g gᵀ over the gradients g of the rows' losses. Dropping the unit direction u costs about uᵀHu."""
     gradients = jax.grad(lambda white: task.loss(network, (white, wanted)))(white)

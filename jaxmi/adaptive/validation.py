@@ -101,33 +101,40 @@ class Validation:
         score = cache(lambda settings, replays: self._score(settings, common if replays else None))
         screened = partial(score, replays=self._replays)
 
-        def takes(**change: Any) -> bool:
-            nonlocal best
-            trial, replays = best._replace(**change), self._replays and "thrift" not in change
-            if is_better := score(best, replays=replays) - score(trial, replays=replays) > _WORTH_A_CHANGE:
-                best = trial
-            return is_better
-
-        def climb(name: str) -> None:
-            place = (ladder := _LADDERS[name]).index(getattr(best, name))
-            for onwards in (ladder[place + 1 :], ladder[:place][::-1]):
-                all(takes(**{name: value}) for value in onwards)  # Up to the first that does not help.
-
-        def best_warp(warps: list[Settings]) -> Settings:
-            """One that decodes well can still choose badly, so those that come close take their own paths too.
+        def tested(settings: Settings) -> float:
+            """A policy seeks out the rows that it is too sure of, which only its own paths show.
 
             Those vary more by chance, so both scores count.
             """
+            return (screened(settings) + score(settings, replays=False)) / 2
+
+        def takes(by: Callable[[Settings], float], **change: Any) -> bool:
+            nonlocal best
+            if is_better := by(best) - by(trial := best._replace(**change)) > _WORTH_A_CHANGE:
+                best = trial
+            return is_better
+
+        def climb(name: str, by: Callable[[Settings], float] = screened) -> None:
+            place = (ladder := _LADDERS[name]).index(getattr(best, name))
+            for onwards in (ladder[place + 1 :], ladder[:place][::-1]):
+                all(takes(by, **{name: value}) for value in onwards)  # Up to the first that does not help.
+                if getattr(best, name) != ladder[place]:
+                    break
+
+        def best_warp(warps: list[Settings]) -> Settings:
             close = [one for one in warps if screened(one) < min(map(screened, warps)) + _CLOSE]
-            return min(close, key=lambda one: screened(one) + score(one, replays=False)) if close[1:] else close[0]
+            return min(close, key=tested) if close[1:] else close[0]
 
         def kinds(evenness: float) -> list[Settings]:
             return [best._replace(evenness=evenness, shared=shared) for shared in (True, False)]
 
         climb("ridge")  # Too large a ridge hides the faint detail that a warp would spoil.
         best = best_warp(kinds(best_warp([min(kinds(one), key=screened) for one in _EVENNESSES]).evenness))
-        for name in ["power", "pseudo_rows", "coarseness", "ridge"] + ["thrift"] * bool(best.thrift):
+        for name in ("power", "pseudo_rows", "coarseness"):
             climb(name)
+        climb("ridge", tested)
+        if best.thrift:
+            climb("thrift", partial(score, replays=False))
         return best
 
     def is_clearly_adaptive(self) -> bool:

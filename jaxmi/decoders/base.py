@@ -104,7 +104,12 @@ class AbstractDecoder(eqx.Module):
         """
 
     def probabilities(self, y: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+        raise self._refusal("probabilities")
 
     def reconstruct(self, y: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+        raise self._refusal("reconstruct")
+
+    def _refusal(self, method: str) -> TypeError:
+        return TypeError(
+            f"This objective needs {type(self).__name__}.{method}. Define it, or have its fit return an empty list."
+        )

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxmi.kernels.factors import Gaussians, factorise, whiten
-from jaxmi.kernels.likelihood import AbstractLikelihood, Terms
+from jaxmi.kernels.likelihood import AbstractExpanding, Terms
 from jaxmi.kernels.tiles import einsum, matmul, short_sum
 
 NEVER = -1e30  # The log of a weight of zero: finite, yet so low that its component never counts.
@@ -52,18 +52,17 @@ class Components(eqx.Module):
         return self.sum_by_class(self.weights.sum(1))
 
 
-class GaussianLikelihood(AbstractLikelihood):
+class GaussianLikelihood(AbstractExpanding):
     """y = z + N(0, I), and so N(z_k, K_k) under component k. The residual is K⁻¹(z − y)."""
 
     components: Components
     gaussians: Gaussians | None
-    expands: bool = eqx.field(static=True)
     is_placed: bool = eqx.field(static=True)
 
     def __init__(self, components: Components, *, is_placed: bool = False) -> None:
         self.components = components
         self.gaussians = None if components.roots is None else factorise(components.roots)
-        self.expands, self.is_placed = self.gaussians is None, is_placed
+        self.is_placed = is_placed
 
     def measure(self, component: Array, normal: Array) -> Array:
         if self.gaussians is not None:

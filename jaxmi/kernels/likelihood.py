@@ -33,8 +33,6 @@ class AbstractLikelihood(eqx.Module):
     components: eqx.AbstractVar["Components"]
     """Of the noise-free measurement z."""
     gaussians: eqx.AbstractVar[Gaussians | None]
-    expands: eqx.AbstractVar[bool]
-    """Whether the log density is a product of `features` and `query`."""
     is_placed: eqx.AbstractVar[bool]
     """The caller has chosen the devices, so the measurements are not shared out."""
 
@@ -53,14 +51,6 @@ class AbstractLikelihood(eqx.Module):
     def positions(self) -> Float[Array, "blocks size m"]:
         """The components in coordinates where the noise is of order one."""
 
-    def features(self) -> Float[Array, "blocks size features"]:
-        """Each sample's m + 1 keys, and its residuals as the last m."""
-        raise NotImplementedError
-
-    def query(self, y: Float[Array, " m"]) -> tuple[Float[Array, " keys"], Float[Array, ""]]:
-        """(q, c), such that the log density is q · keys − c. It is near zero for a sample that fits y exactly."""
-        raise NotImplementedError
-
     def mean(self, component: Int[Array, "..."]) -> Float[Array, "... m"]:
         return self.components.means.reshape(-1, self.components.means.shape[2])[component]
 
@@ -69,6 +59,18 @@ class AbstractLikelihood(eqx.Module):
         if self.gaussians is None or values.roots is None:
             return None
         return einsum("bri,brp->bip", self.gaussians.loadings[:, : values.roots.shape[1]], values.roots)
+
+
+class AbstractExpanding(AbstractLikelihood):
+    """For samples, its log density is a product of `features` and `query`."""
+
+    @abc.abstractmethod
+    def features(self) -> Float[Array, "blocks size features"]:
+        """Each sample's m + 1 keys, and its residuals as the last m."""
+
+    @abc.abstractmethod
+    def query(self, y: Float[Array, " m"]) -> tuple[Float[Array, " keys"], Float[Array, ""]]:
+        """(q, c), such that the log density is q · keys − c. It is near zero for a sample that fits y exactly."""
 
 
 class AbstractDiscrete(AbstractLikelihood):

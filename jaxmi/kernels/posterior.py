@@ -1,13 +1,14 @@
 """The kernel: a statistic of the posterior, applied to measurements a tile at a time and on every device."""
 
 from collections.abc import Callable
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PyTree
 
 from jaxmi.kernels import devices
-from jaxmi.kernels.likelihood import AbstractDiscrete, AbstractLikelihood
+from jaxmi.kernels.likelihood import AbstractDiscrete, AbstractExpanding, AbstractLikelihood
 from jaxmi.kernels.responsibilities import Posterior, Question, direct, expanded, in_chunks
 from jaxmi.kernels.tiles import Result, TileFunction, over_tiles, tiling
 
@@ -55,7 +56,7 @@ def posterior_statistic(
 
         return over_tiles(one, rows, share, max(blocks * size * m, p * (blocks if groups else 1)))
 
-    def by_expansion(rows: tuple[Array, PyTree], share: Array) -> Result:
+    def by_expansion(likelihood: AbstractExpanding, rows: tuple[Array, PyTree], share: Array) -> Result:
         chunks = in_chunks(likelihood, question)
 
         def one(rows: tuple[Array, PyTree], share: Array) -> Result:
@@ -66,5 +67,7 @@ def posterior_statistic(
         _, each, length, _ = chunks.keys.shape
         return over_tiles(one, rows, share, max(each * length, p * (max(each, groups.n_classes) if groups else 1)))
 
-    function = by_expansion if likelihood.expands and len(y) * blocks * size > tiling().least_pairs else directly
-    return over_measurements(function, likelihood, (y, extras))
+    has_many_samples = likelihood.gaussians is None and len(y) * blocks * size > tiling().least_pairs
+    if has_many_samples and isinstance(likelihood, AbstractExpanding):
+        return over_measurements(partial(by_expansion, likelihood), likelihood, (y, extras))
+    return over_measurements(directly, likelihood, (y, extras))

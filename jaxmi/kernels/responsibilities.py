@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxmi.kernels.components import LEAST_MASS, NEVER, Components, safe_log
 from jaxmi.kernels.exponential import LOG2_E, exp2
-from jaxmi.kernels.likelihood import AbstractLikelihood
+from jaxmi.kernels.likelihood import AbstractExpanding, AbstractLikelihood
 from jaxmi.kernels.tiles import column_max, einsum, matmul, recomputed, split_rows, tiling
 
 LOGIT_ERROR = 2.5e-4  # The most that rounding may move an expanded logit, unless the question allows more.
@@ -125,7 +125,7 @@ class Chunks(NamedTuple):
         return exp2(matmul(self.keys.reshape(-1, len(queries)), queries)).reshape(*self.keys.shape[:2], -1)
 
 
-def in_chunks(likelihood: AbstractLikelihood, question: Question) -> Chunks:
+def in_chunks(likelihood: AbstractExpanding, question: Question) -> Chunks:
     """Blocks are kept whole if they have classes or are split among devices. Otherwise samples are dealt out anew."""
     components, features = likelihood.components, likelihood.features()
     (groups, values, residuals, boost, _, axis), (blocks, size, m) = question, components.means.shape
@@ -146,7 +146,7 @@ def in_chunks(likelihood: AbstractLikelihood, question: Question) -> Chunks:
 
 
 def expanded(
-    y: Float[Array, "tile m"], likelihood: AbstractLikelihood, question: Question, chunks: Chunks
+    y: Float[Array, "tile m"], likelihood: AbstractExpanding, question: Question, chunks: Chunks
 ) -> tuple[Posterior, Bool[Array, ""]]:
     """Attention over samples, with no pass for the largest logit, and whether that was accurate.
 

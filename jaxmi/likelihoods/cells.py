@@ -68,7 +68,6 @@ class Cells(AbstractDiscrete):
     tables: tuple[Float[Array, "blocks m size cells"], ...] | None
     """These two come with `given`."""
     is_placed: bool = eqx.field(static=True)
-    expands = False
 
     def __init__(self, effect: Quantiser, noise: Any, m: int):
         if effect.low is None or effect.high is None:

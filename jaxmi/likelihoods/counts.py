@@ -18,7 +18,7 @@ from jaxmi.archive import replaced
 from jaxmi.effects.shot import Shot, poisson
 from jaxmi.errors import InputError
 from jaxmi.kernels.components import Components, safe_log
-from jaxmi.kernels.likelihood import AbstractDiscrete, Terms
+from jaxmi.kernels.likelihood import AbstractDiscrete, AbstractExpanding, Terms
 from jaxmi.kernels.tiles import einsum, short_sum
 
 _DARKEST = 1e-15  # The least rate, so that its logarithm is finite.
@@ -36,14 +36,13 @@ def deviance(rate: Array, count: Array) -> Array:
     )
 
 
-class Counts(AbstractDiscrete):
+class Counts(AbstractDiscrete, AbstractExpanding):
     unit: Float[Any, " m"]
     dark: Float[Any, ""]
     components: Components
     typical: Float[Array, " m"]
     """The mean rate. This and the components come with `given`."""
     is_placed: bool = eqx.field(static=True)
-    expands = True
 
     def __init__(self, effect: Shot, noise: Any, m: int):
         if effect.paired:

@@ -26,7 +26,7 @@ def parse() -> tuple[list[str], Settings]:
         "an optional factor x_scale; a labelled stand-in replaces each that is missing",
     )
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that everything runs")
-    parser.add_argument("--accelerator", action="store_true", help="gradients and kernel, sized for a GPU or TPU")
+    parser.add_argument("--accelerator", action="store_true", help=f"{', '.join(ON_ACCELERATOR)}, on a GPU or TPU")
     options = parser.parse_args()
     known = ON_ACCELERATOR if options.accelerator else SECTIONS
     if unknown := [name for name in options.sections if name not in known]:

@@ -14,4 +14,4 @@ SECTIONS = (
     "routes",
     "paper",
 )
-ON_ACCELERATOR = ("gradients", "kernel")
+ON_ACCELERATOR = ("gradients", "kernel", "designs")

@@ -219,8 +219,7 @@ class Trainer:
         self.history = np.append(self.history, losses)
 
     def compile_ahead(self) -> None:
-        task = dataclasses.replace(self._task, turn=self._windows and 0)
-        compile_ahead(task, self.parameters, _optimizer(len(task.rows)))
+        compile_ahead(self._task, self.parameters, _optimizer(len(self._task.rows)), streams=self._windows is not None)
 
     def train(self, length: float = 1.0) -> "Trainer":
         """Until it has met every row, its loss is one on new rows, and ever longer cycles follow while that falls."""

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import itertools
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -40,14 +40,19 @@ from jaxmi.optimization.monitor import Monitor
 from jaxmi.optimization.search import check_constraint
 
 
-def _design(job: Job, problem: Problem, searches: list[AbstractSearch]) -> Design:
+def _design(job: Job, problem: Problem, searches: list[AbstractSearch], *, is_new_shape: bool) -> Design:
     judge = Judge(job, problem)
     searches = searches if judge.can_compare else searches[:1]
-    first = next(opening := searches[0].candidates(judge))
-    compile_ahead = jax.default_device(jax.config.jax_default_device)(searches[-1].compile_ahead)
-    # Judging leaves a core free, and XLA compiles without Python's lock. Any error there recurs in the search itself.
+    # The first search leaves a core free, and XLA compiles without Python's lock. An error there recurs in the last.
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(compile_ahead, judge, first, training := judge.training(first))
+
+        def ahead(compile: Callable[..., None], *arguments: Any) -> None:
+            if is_new_shape:
+                pool.submit(jax.default_device(jax.config.jax_default_device)(compile), *arguments)
+
+        ahead(searches[-1].compile_for, problem)
+        first = next(opening := searches[0].candidates(judge))
+        ahead(searches[-1].compile_from, judge, first, training := judge.training(first))
         judge.consider(first, training)
         for candidate in itertools.chain(opening, *(one.candidates(judge) for one in searches[1:])):
             judge.consider(candidate)
@@ -151,7 +156,8 @@ def sweep(
     if checkpoint is not None:
         monitor.claim(_fingerprint(job, request, problems))
     searches = _searches(job, request, constraint is not None)
-    return [_design(job, problem, searches) for problem in problems]
+    firsts = {problem.m: problem for problem in reversed(problems)}
+    return [_design(job, problem, searches, is_new_shape=problem is firsts[problem.m]) for problem in problems]
 
 
 def fit(

@@ -152,10 +152,13 @@ def descend_together(
     return [_finite(*jax.tree.map(itemgetter(i), found), f"start {i + 1}") for i in range(len(starts))]
 
 
-def compile_ahead(task: AbstractTask, parameters: PyTree, optimizer: optax.GradientTransformation) -> None:
+def compile_ahead(
+    task: AbstractTask, parameters: PyTree, optimizer: optax.GradientTransformation, *, streams: bool
+) -> None:
     """Compile what `descend` will run for arguments of these shapes, and take no step."""
     keys, rates = _keys(0, 0), Ramp(CHUNK, 0.0).rates(np.zeros(0))
-    advance.lower(jax.tree.map(_placed, task), optimizer, _start(optimizer, parameters), keys, rates).compile()
+    task = replaced(jax.tree.map(_placed, task), turn=0 if streams else None)
+    advance.lower(task, optimizer, _start(optimizer, parameters), keys, rates).compile()
 
 
 def descend(

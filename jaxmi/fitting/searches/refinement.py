@@ -64,7 +64,7 @@ def _trains(job: Job) -> bool:
 
 
 class Refinement(AbstractSearch):
-    def compile_ahead(self, judge: Judge, first: Candidate, training: Training) -> None:
+    def compile_from(self, judge: Judge, first: Candidate, training: Training) -> None:
         """Whichever candidate wins, the training step is the same program. Another ψ might not be thread-safe."""
         if isinstance(first.features, Linear) and _trains(judge.job):
             Trainer(training, _movable(judge, first, training)).compile_ahead()

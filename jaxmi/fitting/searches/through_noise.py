@@ -11,15 +11,17 @@ from jaxmi.batches import Rows, Sample, padded, reciprocal, standardiser
 from jaxmi.decoders.mixture import MixtureDecoder
 from jaxmi.decoders.network import NetworkDecoder
 from jaxmi.decoders.whitening import Whitening
+from jaxmi.device import Device
 from jaxmi.effects.simulation import Effects
 from jaxmi.errors import InputError
 from jaxmi.features.learned import Learned
 from jaxmi.features.trained_encoder import TrainedEncoder
-from jaxmi.fitting.job import Job
+from jaxmi.fitting.job import LINEAR, Job
 from jaxmi.fitting.judge import Candidate, Judge, Trial
+from jaxmi.fitting.problem import Problem
 from jaxmi.fitting.searches.base import AbstractSearch
-from jaxmi.optimization.autoencoder import BATCH, MUON, Autoencoding
-from jaxmi.optimization.loop import descend, windows_of
+from jaxmi.optimization.autoencoder import BATCH, MUON, Autoencoding, Pair
+from jaxmi.optimization.loop import compile_ahead, descend, windows_of
 from jaxmi.optimization.network import Network, steps_for, untrained
 from jaxmi.optimization.schedules import Ramp
 from jaxmi.optimization.solution import Status
@@ -42,9 +44,9 @@ class _Start(NamedTuple):
     width: int = _WIDTH
 
 
-# The linear design is a local optimum. Codes that fold one strong component across several measurements, which win
-# at low and middling SNR, are found only from afar.
-_STARTS = (_Start("from linear", True, 0.4, 0.01, 0.9), _Start("from scratch", False, 1.0, 0.02, 0.5))
+# The linear design is a local optimum. Codes that fold one strong component across several measurements are found only
+# from afar. Where those do not win, a small correction to the linear design still may.
+_STARTS = (_Start("from scratch", False, 1.0, 0.02, 0.5), _Start("from linear", True, 0.4, 0.01, 0.9))
 
 
 class ThroughNoise(AbstractSearch):
@@ -75,19 +77,25 @@ class ThroughNoise(AbstractSearch):
         linear, rng = judge.best, checks.seeded(self._job.seed, 10)
         winner, stream = None, self._job.sample.stream
         for start in _STARTS:
-            # A network must beat the linear design clearly. Where the rows cannot tell two apart, the later one is
-            # kept, since it has trained for longer.
-            yield self._train(linear, start, rng, margin=1.0 if judge.best is linear else -1.0)
-            winner = start if judge.best is judge.latest else winner
+            yield self._train(linear, start, rng, margin=1.0)
+            if judge.best is not linear:
+                winner = start
+                break
         # Until a network has met every row, one of twice its width and four times its steps may do clearly better.
         while winner and stream and not self._request.steps and winner.length * self._steps * BATCH < stream.n_rows:
             start = winner._replace(length=4 * winner.length, width=2 * winner.width)
             yield self._train(linear, start, rng, margin=_MARGIN_TO_GROW)
             winner = start if judge.best is judge.latest else None
 
-    def _train(self, linear: Trial, start: _Start, rng: np.random.Generator, margin: float) -> Candidate:
-        device, sample = linear.training.device, self._job.sample
-        z, m = device.encode(Rows(sample.x)), len(device.A)
+    def compile_for(self, problem: Problem) -> None:
+        sample, rng = self._job.sample, np.random.default_rng(0)
+        any_device = problem.device(LINEAR, rng.standard_normal((problem.m, sample.x.shape[1])), Rows(sample.x))
+        task, networks, _ = self._untrained(any_device, _STARTS[0], rng)
+        compile_ahead(task, networks, MUON, streams=sample.stream is not None)
+
+    def _untrained(self, device: Device, start: _Start, rng: np.random.Generator) -> tuple[Autoencoding, Pair, Any]:
+        """The task, the networks, and the matrix from scaled rows to the encoder's inputs."""
+        z, m = device.encode(Rows(self._job.sample.x)), len(device.A)
         # The linear measurements are inputs too, since they may lie outside the principal axes.
         z_gain = (1 + z.var(0)) ** -0.5
         inputs = np.hstack([self._inputs, z * z_gain])
@@ -95,7 +103,12 @@ class ThroughNoise(AbstractSearch):
         task = self._task(inputs, z, z_gain, start, device.detector)
         hidden, output = self._request.hidden or [start.width] * _DEPTH, 0.0 if start.from_linear else 0.6
         ends = (inputs.shape[1], m), (m, self._targets.shape[1])
-        networks = tuple(untrained([first, *hidden, last], rng, output, skip=True) for first, last in ends)
+        encoder, decoder = (untrained([first, *hidden, last], rng, output, skip=True) for first, last in ends)
+        return task, (encoder, decoder), from_x
+
+    def _train(self, linear: Trial, start: _Start, rng: np.random.Generator, margin: float) -> Candidate:
+        device, sample = linear.training.device, self._job.sample
+        (task, networks, from_x), m = self._untrained(device, start, rng), len(device.A)
         schedule, centre = Ramp(max(int(start.length * self._steps), 1), start.rate), sample.targets.mean(0)
 
         def fields(rows: Sample) -> dict[str, np.ndarray]:

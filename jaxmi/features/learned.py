@@ -17,8 +17,8 @@ from jaxmi.optimization.monitor import Monitor
 class Learned(eqx.Module):
     """For labels, a network's class probabilities: exact ones would hold all that x says about the class.
 
-    For recovery, an encoder that is trained through the noise, once from the best linear design and once from
-    scratch. There the design keeps linear features unless a network wins on the validation rows.
+    For recovery, an encoder that is trained through the noise from scratch or, if that does not win, from the best
+    linear design. The design keeps linear features unless a network wins on the validation rows.
 
     Args:
         hidden: the widths of the hidden layers: by default two of 256 for labels, and three of 128 for recovery.

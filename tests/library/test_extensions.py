@@ -42,6 +42,11 @@ def test_your_own_decoder_is_used_only_where_it_wins_and_is_saved(train, tmp_pat
     np.testing.assert_allclose(design.reconstruct(y[:, None]), 50 + y**2, atol=0.01)
 
 
+def test_a_decoder_that_lacks_what_the_objective_needs_is_named(train):
+    with pytest.raises(TypeError, match=r"needs Zero\.probabilities"):
+        jaxmi.fit_decoder(np.eye(6)[[4]], *train, noise_cov=1e-6, decoders=[Zero])
+
+
 class LastColumn(SquaredError):
     """The squared error in the last column alone."""
 

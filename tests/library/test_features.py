@@ -103,6 +103,18 @@ def test_learned_recovery_beats_the_linear_design_on_a_curve(quick_fit, learned_
     assert np.square(learned_recovery.encode(x)).sum(1).mean() == pytest.approx(10**2.5, rel=1e-6)
 
 
+@pytest.mark.slow
+def test_a_network_starts_from_the_linear_design_only_if_one_from_scratch_loses(quick_fit, curve, tmp_path):
+    def stages(name, steps):
+        features = jaxmi.Learned((32,), steps=steps)
+        quick_fit(curve[0], n_measurements=1, snr_db=25, features=features, checkpoint=tmp_path / name)
+        text = (tmp_path / name / "metrics.jsonl").read_text()
+        return [stage for stage in ("from scratch", "from linear") if stage in text]
+
+    assert stages("long", 1000) == ["from scratch"]
+    assert stages("brief", 4) == ["from scratch", "from linear"]
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [

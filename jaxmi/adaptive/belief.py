@@ -104,8 +104,9 @@ class Posterior(eqx.Module):
         means = mixture.means[some] + sum(
             belief.means[i, some, None] * loadings[:, i] for i in range(len(belief.means))
         )
-        found = _next_reading(means, mixture.lasting[some], mixture.noise[some], belief.times, belief.averages)
-        return Forecast(*found, loadings[:, :0])
+        diagonals = means, mixture.lasting[some], mixture.noise[some]
+        means, rest, unknown = _next_reading(*diagonals, belief.times, belief.averages)
+        return Forecast(means, rest, unknown, loadings[:, :0])
 
     def observe(self, belief: Belief, row: Int[Array, ""], y: Float[Array, ""]) -> Belief:
         """Bayes' rule for the weights, and Potter's rank-one update of each component. `NONE` changes nothing."""

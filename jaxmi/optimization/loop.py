@@ -148,8 +148,8 @@ def descend_together(
     seed, rates = int(rng.integers(2**63)), schedule.rates(np.zeros(0))
     keys = [_keys(seed, done) for done in range(0, len(rates), CHUNK)]
     stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *starts)
-    found = jax.device_get(_advance_all(task, optimizer, stacked, keys, rates, min(at_once, len(starts))))
-    return [_finite(*jax.tree.map(itemgetter(i), found), f"start {i + 1}") for i in range(len(starts))]
+    ends, losses = jax.device_get(_advance_all(task, optimizer, stacked, keys, rates, min(at_once, len(starts))))
+    return [_finite(jax.tree.map(itemgetter(i), ends), losses[i], f"start {i + 1}") for i in range(len(starts))]
 
 
 def compile_ahead(

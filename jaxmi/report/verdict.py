@@ -56,7 +56,7 @@ def _build(hardware: Hardware) -> str:
 
 
 def performance(assessment: Assessment, units: Units) -> str:
-    """Such as "91.2% of the held-out rows get the right class, and {error:.1%} a wrong one"."""
+    """Such as "91.2% of the held-out rows get the right class, and 8.8% a wrong one"."""
     design, error = assessment.design, assessment.error().value
     if assessment.classifies:
         return f"{1 - error:.1%} of the held-out rows get the right class, and {error:.1%} a wrong one"

@@ -212,6 +212,7 @@ def test_estimates_stay_within_a_saturated_range():
     assert (estimates.min(), estimates.max()) == (-1, 1)
 
 
+@pytest.mark.slow
 def test_a_noisy_reading_is_repeated_and_averaged():
     x = np.random.default_rng(0).normal(size=(1500, 3))
     parts = jaxmi.Catalogue(np.diag([2.0, 1, 1]))

@@ -38,12 +38,14 @@ def test_a_narrow_dtype_gives_the_design_of_its_values(quick_fit, train):
     assert np.array_equal(*(quick_fit(one, train.labels, "polynomial").A for one in (x, x.astype(float))))
 
 
+@pytest.mark.slow
 def test_recovery_does_not_depend_on_units_or_offsets(quick_fit, train, unseen, kind):
     design = quick_fit(train.x * 1e-12 + 1e-3, None, kind)
     # Two measurements carry the plane of the class means, and leave four columns of unit variance.
     assert design.evaluate(unseen.x * 1e-12 + 1e-3, n_draws=1).rmse.value / 1e-12 == pytest.approx(0.86, abs=0.06)
 
 
+@pytest.mark.slow
 def test_a_constrained_design_does_not_depend_on_units(quick_fit, train, unseen):
     def error(unit):
         design = quick_fit(train.x * unit, constraint=jaxmi.Box(0, 1), noise_cov=0.1 * unit**2)
@@ -69,6 +71,7 @@ def test_a_linear_design_finds_the_few_columns_that_tell_the_class(quick_fit, ac
     assert accuracy(design, among_unrelated_columns(unseen.x, 3), unseen.labels) > 0.95
 
 
+@pytest.mark.slow
 def test_a_linear_design_finds_the_few_columns_that_tell_the_targets(quick_fit, train, unseen):
     design = quick_fit(among_unrelated_columns(train.x[:90], 2), targets=train.x[:90, 3])
     assert design.evaluate(among_unrelated_columns(unseen.x, 3), targets=unseen.x[:, 3]).rmse.value < 0.3

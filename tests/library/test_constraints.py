@@ -115,6 +115,7 @@ def test_there_are_no_more_orthonormal_rows_than_columns(key):
         jaxmi.optimize(gaussian(np.eye(2)), 1.0, n_measurements=3, constraint=jaxmi.Orthonormal(), key=key)
 
 
+@pytest.mark.slow
 def test_smooth_filters_and_their_buildable_baselines_have_bounded_slopes(quick_fit, train):
     design = quick_fit(train.x, constraint=jaxmi.Box(0, 1, smoothness=1.5), noise_cov=0.1, decoders="mixture")
     others = jaxmi.baselines(design, train.x)

@@ -139,6 +139,7 @@ def test_signed_masks_imply_paired_shot_noise(light):
     np.testing.assert_allclose(y.mean(0), design.A @ ROW, atol=0.15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("axis", "values", "setting"),
     [

@@ -42,6 +42,7 @@ def test_y_can_be_ignored(recovering, train):
     assert np.array_equal(transformer.design_.A, recovering.A)
 
 
+@pytest.mark.slow
 def test_measured_values_steer_the_design_and_the_inverse_still_gives_x(train, unseen):
     transformer = MeasurementTransformer(snr_db=20, features="linear", noisy=True)
     pipeline = make_pipeline(transformer, LinearRegression()).fit(train.x, train.x[:, 5])
@@ -72,6 +73,7 @@ def test_the_regressor_scores_what_the_channel_allows(train, unseen):
     assert regressor.score(unseen.x, unseen.x[:, 5]) == pytest.approx(2 / 3, abs=0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", ESTIMATORS)
 def test_a_row_gets_the_same_result_alone_reordered_and_after_pickling(train, unseen, make):
     estimator, x = make(snr_db=0, features=SMALL_NETWORK).fit(*train), unseen.x[:40]

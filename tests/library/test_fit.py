@@ -88,6 +88,7 @@ def test_targets_are_estimated_in_their_own_units_at_the_gaussian_optimum(quick_
     assert design.evaluate(x[270:], targets=values[270:]).rmse.value == pytest.approx(best, rel=0.15)
 
 
+@pytest.mark.slow
 def test_named_targets_are_realigned_and_unnamed_ones_are_taken_in_order(quick_fit, train):
     values = pd.DataFrame({"fat": train.x[:, 0], "water": 50 + train.x[:, 4]})
     named, unnamed = (quick_fit(train.x, targets=one) for one in (values, values.to_numpy()))
@@ -130,6 +131,7 @@ def test_your_own_matrix_is_only_rescaled_to_meet_an_snr(train):
     np.testing.assert_allclose(design.A / design.A[0, 0], A / A[0, 0])
 
 
+@pytest.mark.slow
 def test_the_gradients_agree_on_a_real_problem(fitted, train):
     check = jaxmi.check_gradient(fitted(), *train)
     assert check.agrees

@@ -77,6 +77,7 @@ def test_least_error_is_reverse_water_filling(key, energy):
     assert found.history[-25:].mean() == pytest.approx(best, rel=0.03)
 
 
+@pytest.mark.slow
 def test_targets_draw_the_energy_away_from_the_principal_axes(key):
     wanted = AXES[:, 3:].T
     stacked = np.vstack([np.eye(4), wanted])
@@ -139,6 +140,7 @@ def test_a_precoder_escapes_the_local_optimum_at_any_gain(key, gain):
     assert found.information.value == pytest.approx(true, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_large_alphabet_nears_capacity_at_low_snr():
     """Only some of the 16,384 vectors steer the search. So many streams can imitate a Gaussian input."""
     H = np.random.default_rng(0).normal(size=(2, 7))

@@ -40,6 +40,7 @@ def test_a_source_gives_the_same_design_as_its_array(quick_fit, unseen):
     assert np.array_equal(quick_fit(source).A, quick_fit(source[:]).A)
 
 
+@pytest.mark.slow
 def test_targets_stream_too(quick_fit, unseen):
     source, values = Source(unseen.x, 18_000), Source(unseen.x[:, 5:], 18_000)
     design = quick_fit(source, targets=values)

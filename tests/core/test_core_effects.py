@@ -150,6 +150,7 @@ def test_many_counts_are_decoded_by_matrix_products():
     np.testing.assert_allclose(jaxmi.posterior_mean(y, **arguments(s)), s.posterior(y) @ s.points, atol=1e-4)
 
 
+@pytest.mark.slow
 @both_effects
 @pytest.mark.parametrize("objective", ["label", "mse"])
 def test_optimize_beats_every_filter_on_a_grid(s, objective):

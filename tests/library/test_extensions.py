@@ -87,6 +87,7 @@ def test_baselines_keep_the_settings_of_your_own_objective(quick_fit, train, tmp
     assert rivals["forward selection"].parameters.tolist() == [5]
 
 
+@pytest.mark.slow
 def test_prepared_rows_keep_the_settings_of_two_objectives_apart(quick_fit, train):
     options = {"n_measurements": 1, "constraint": jaxmi.Box(-1, 1), "noise_cov": 0.01, "decoders": "mixture"}
     rows = jaxmi.prepare(train.x)

@@ -104,6 +104,7 @@ def test_the_label_objective_ignores_variance_that_is_not_about_the_class(key):
     assert found.information.value == pytest.approx(best, abs=3e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("optimizer", [optax.sgd(1.0, momentum=0.8), optax.lbfgs()], ids=["sgd", "lbfgs"])
 def test_other_optimisers_reach_the_same_optimum(key, optimizer):
     assert nats(solve(key, optimizer=optimizer).A) == pytest.approx(water_filled(VARIANCES[:2], 2), rel=2e-3)
@@ -131,6 +132,7 @@ def link_nats(HP, noise):
     return np.log(16) - np.mean(lost)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gain", [1, 1e-6])
 def test_a_precoder_escapes_the_local_optimum_at_any_gain(key, gain):
     found = solve(key, jaxmi.constellation("qpsk", 2), gain**2, channel=gain * LINK)
